@@ -1,0 +1,15 @@
+"""The experiments' data. Loaders are plain functions, so they and their `functools.partial`s can be pickled."""
+
+from experiments.datasets.dataset import DataError, Dataset
+from experiments.datasets.images import load_fashion_mnist, load_mnist, load_notmnist
+from experiments.datasets.sine import SINE_RANGE, load_sine
+
+__all__ = [
+    "SINE_RANGE",
+    "DataError",
+    "Dataset",
+    "load_fashion_mnist",
+    "load_mnist",
+    "load_notmnist",
+    "load_sine",
+]
