@@ -1,0 +1,101 @@
+"""What every contender implements. A new one is a `Trainer` and a line in `CONTENDERS`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ournet.batches import epoch_order
+
+if TYPE_CHECKING:
+    from ournet import Network
+
+Progress = Callable[[int], None]
+"""Takes the number of steps finished so far. Cheap enough to call on every step."""
+
+
+class Unsupported(Exception):
+    """The contender cannot express the model. The message names the part."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """The work that every contender does alike.
+
+    net: the layers, loss, optimizer, dtype and initial weights. The trainer may change it.
+    x: the training rows, in the network's dtype.
+    y: their targets, one row each in the shape and dtype of the network's output (classes are one-hot).
+    seed: the seed of `net`, which also orders the rows when `shuffle` is set.
+    """
+
+    net: Network
+    x: np.ndarray
+    y: np.ndarray
+    batch_size: int
+    steps: int
+    shuffle: bool = False
+    seed: int = 0
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-len(self.x) // self.batch_size)
+
+    def epochs(self) -> Iterator[slice | np.ndarray]:
+        """The rows of each pass over the data, in order. The last pass stops where the steps end."""
+        for epoch, done in enumerate(range(0, self.steps, self.steps_per_epoch)):
+            used = slice(0, min(len(self.x), (self.steps - done) * self.batch_size))
+            yield epoch_order(self.seed, epoch, len(self.x))[used] if self.shuffle else used
+
+    def batches(self) -> Iterator[slice | np.ndarray]:
+        """The rows of each step: `x[rows]` is its batch."""
+        for rows in self.epochs():
+            count = rows.stop if isinstance(rows, slice) else len(rows)
+            for start in range(0, count, self.batch_size):
+                batch = slice(start, min(start + self.batch_size, count))
+                yield batch if isinstance(rows, slice) else rows[batch]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One value per step, taken before its update, and the time that this call spent compiling."""
+
+    loss: np.ndarray
+    accuracy: np.ndarray | None = None
+    compile_seconds: float = 0.0
+
+
+def no_progress(steps: int) -> None:
+    """The `Progress` of a caller who does not watch."""
+
+
+class Trainer(ABC):
+    """One implementation, set up for one task.
+
+    The harness times `__init__` (which builds the model, converts the data, or raises `Unsupported`)
+    and one `train` together. Imports belong at the top of the module, where they count as start-up.
+    """
+
+    tuning = ""  # the settings chosen for this task, for the record
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def train(self, progress: Progress = no_progress) -> Trace:
+        """Take `task.steps` steps and return when they are finished.
+
+        Another call takes as many again from the current weights and compiles nothing, so timing it
+        gives the steady state.
+        """
+
+    @abstractmethod
+    def get_weights(self) -> list[np.ndarray]:
+        """The current weights, in Keras's order and shapes."""
+
+    @abstractmethod
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The fastest direct call from array to array. The first call with each shape may compile."""

@@ -1,0 +1,1 @@
+"""Runs experiments: definition → contender in a fresh process → record."""

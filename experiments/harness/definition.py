@@ -1,0 +1,110 @@
+"""An experiment as data. A module defines one and hands it to the command line:
+
+    EXPERIMENT = Experiment(
+        name="tiny",
+        title="A tiny classifier",
+        data=load_data,
+        variants=(Variant("tiny", (Dense(10), Softmax()), CrossEntropy(), SGD(0.1), 100, steps=600),),
+        contenders=("ournet", "keras"),
+    )
+
+    if __name__ == "__main__":
+        raise SystemExit(main(EXPERIMENT))  # from experiments.harness.cli
+
+A timed process receives one variant and the arrays. It never imports the experiment's module, so that
+module may import matplotlib and pandas without adding to anyone's memory.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from experiments.datasets import Dataset
+    from ournet import Network
+
+DataSource = Callable[[int, int, Path | None], "Dataset"]
+"""`data(seed, steps, folder)`: called once per seed, with the longest variant's steps and `--data`.
+
+It must be picklable (a function or a `functools.partial`). It reports bad or absent data by raising
+ValueError or OSError, whose message the user sees.
+"""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One model and its training. `batch_size=None` means the whole training set."""
+
+    name: str
+    layers: Sequence[Any]
+    loss: Any
+    optimizer: Any
+    batch_size: int | None
+    steps: int
+    shuffle: bool = False
+    dtype: str = "float32"
+
+    def network(self, input_shape: tuple[int, ...], seed: int) -> Network:
+        """The untrained network whose weights every contender starts from."""
+        from ournet import Network
+
+        return Network(
+            list(self.layers),
+            input_shape=input_shape,
+            loss=self.loss,
+            optimizer=self.optimizer,
+            seed=seed,
+            dtype=self.dtype,
+        )
+
+
+@dataclass(frozen=True)
+class Published:
+    """A column of a published table. `values` is keyed by columns of runs.csv, such as "test_loss"."""
+
+    label: str
+    values: Mapping[str, float]
+    contender: str | None = None  # ours that corresponds to it
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Everything that a run, a table or a figure needs to know.
+
+    name: the folder of its records. title, description: for people.
+    contenders: those that run when `--contenders` is not given. seeds: likewise for `--seeds`.
+    quick_steps, quick_contenders: the most steps of any variant, and who runs, under `--quick`.
+    target_loss: the training loss whose steps and seconds are recorded.
+    probe: inputs whose predictions are stored with each run.
+    margins: by column of runs.csv, the largest difference that counts as equivalent.
+    figures, verdict: hooks that only `experiments.report` calls.
+    """
+
+    name: str
+    title: str
+    data: DataSource
+    variants: Sequence[Variant]
+    contenders: Sequence[str] = ("ournet", "keras")
+    description: str = ""
+    seeds: int = 1
+    quick_steps: int = 100
+    quick_contenders: Sequence[str] | None = None
+    target_loss: float | None = None
+    probe: np.ndarray | None = None
+    published: Sequence[Published] = ()
+    margins: Mapping[str, float] = field(default_factory=dict)
+    figures: Callable[..., Any] | None = None
+    verdict: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", self.name) or self.name == "earlier":
+            raise ValueError(f"{self.name!r} cannot name an experiment, because it cannot name its folder")
+        names = [variant.name for variant in self.variants]
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"an experiment needs one or more variants with distinct names, not {names}")

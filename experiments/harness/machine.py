@@ -1,0 +1,82 @@
+"""What a record says of where it was made. Nothing here names a host, a user or a path."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import subprocess
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_info
+
+_ROOT = Path(__file__).resolve().parents[2]
+_TIMED_CODE = ("ournet", "keras_ref", "experiments/harness", "experiments/contenders")
+
+
+def digest(*values: Any) -> str:
+    """A short fingerprint of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def source_digest() -> str:
+    """A fingerprint of the code that trains and times."""
+    paths = sorted(path for package in _TIMED_CODE for path in (_ROOT / package).rglob("*.py"))
+    return digest([path.read_text(encoding="utf-8") for path in paths])
+
+
+def versions(distributions: Iterable[str]) -> str:
+    """Raises PackageNotFoundError if one is not installed."""
+    libraries = [f"{name} {metadata.version(name)}" for name in ("numpy", *distributions)]
+    return ", ".join([f"python {platform.python_version()}", *libraries])
+
+
+def usable_cores() -> int:
+    if sys.platform == "darwin":  # macOS has no affinity
+        return psutil.cpu_count() or 1
+    return len(psutil.Process().cpu_affinity())
+
+
+def describe_machine() -> dict[str, Any]:
+    """The columns of runs.csv that describe this machine."""
+    blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    columns = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": _cpu_name(),
+        "blas": f"{blas['name']} {blas['version']}" + (f", {min(pools)} threads" if pools else ""),
+        "threads": usable_cores(),
+    }
+    return columns | {"machine": digest(columns, round(psutil.virtual_memory().total / 2**30))}
+
+
+def peak_rss_mb() -> float:
+    """The most memory that this process has held, in units of 2**20 bytes."""
+    if sys.platform == "linux":  # here ru_maxrss would start from the parent's peak
+        return int(_proc_field("self/status", "VmHWM").split()[0]) / 2**10
+    elif sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 2**20
+    else:
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def _cpu_name() -> str:
+    if sys.platform == "linux":
+        return _proc_field("cpuinfo", "model name") or platform.machine()
+    elif sys.platform == "darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    else:
+        return platform.processor()
+
+
+def _proc_field(file: str, name: str) -> str:
+    lines = Path("/proc", file).read_text().splitlines()
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")

@@ -1,0 +1,210 @@
+"""The records of one experiment on disk.
+
+    OUT/NAME/settings.json   the experiment as it was run, and the format version
+    OUT/NAME/runs.csv        one row per (variant, contender, seed); the columns are the fields of `Run`
+    OUT/NAME/curves/*.npz    the `Curves` of each finished run
+    OUT/NAME/replaced.csv    rows that a repeat of the same run took the place of
+
+All runs in a folder share their settings. Others are kept in OUT/earlier/KEY/NAME, laid out alike.
+
+    records = load(LOCAL / "mnist")
+    records.finished.groupby("contender").train_seconds.median()
+    records.curves(variant, "keras", seed=0).loss
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import zipfile
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from experiments.harness.definition import Experiment, Published, Variant
+from experiments.harness.machine import digest
+from experiments.harness.run import FAILED, NOT_INSTALLED, OK, UNSUPPORTED, Curves, Run
+from ournet.description import describe, rebuild
+from ournet.files import atomic_write
+
+__all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED", "Curves", "Records", "Run"]
+
+FORMAT_VERSION = 1
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+LOCAL = Path("results/local")
+# A wheel carries the reference run inside the package; a checkout has it beside the package.
+REFERENCE = (
+    _PACKAGE / "reference" if (_PACKAGE / "reference").is_dir() else _PACKAGE.parent / "results/reference"
+)
+
+COLUMNS = [column.name for column in fields(Run)]
+_TEXT = [column.name for column in fields(Run) if column.type == "str"]
+_NUMBERS = [column for column in COLUMNS if column not in _TEXT]
+
+
+@dataclass(frozen=True)
+class Records:
+    """One folder's records.
+
+    experiment: the definition as it was run (so with `--steps` applied), without its data and hooks.
+    changes: phrases such as "quick run" that a table must show; empty at the defined settings.
+    settings: all of settings.json, such as "train_rows", "test_rows" and "input_shape".
+    runs: runs.csv. An absent number is NaN, and absent text is "".
+    """
+
+    folder: Path
+    experiment: Experiment
+    changes: tuple[str, ...]
+    settings: dict[str, Any]
+    runs: pd.DataFrame
+
+    @property
+    def finished(self) -> pd.DataFrame:
+        return self.runs[self.runs.status == OK]
+
+    def curves(self, variant: str, contender: str, seed: int) -> Curves:
+        """The curves and probe predictions of a finished run."""
+        run = self.finished.set_index(["variant", "contender", "seed"], drop=False).loc[
+            variant, contender, seed
+        ]
+        path = _curves_path(self.folder, run)
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                return Curves(**arrays)
+        except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"cannot read {path}: {error}") from error
+
+
+def folders(out: Path) -> list[Path]:
+    """The folders of records in an output folder."""
+    return sorted(path.parent for path in out.glob("*/runs.csv"))
+
+
+def load(folder: Path) -> Records:
+    """Read a folder of records. Raises ValueError, naming the cause, if that cannot be done."""
+    settings = read_settings(folder)
+    try:
+        experiment = _experiment(settings)
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{folder / 'settings.json'} is damaged: {error!r}") from error
+    return Records(folder, experiment, tuple(settings["changes"]), settings, read_runs(folder / "runs.csv"))
+
+
+def describe_experiment(experiment: Experiment) -> dict[str, Any]:
+    """The definition, ready for JSON."""
+    return {
+        "name": experiment.name,
+        "title": experiment.title,
+        "description": experiment.description,
+        "variants": [
+            vars(variant)
+            | {
+                "layers": [describe(layer) for layer in variant.layers],
+                "loss": describe(variant.loss),
+                "optimizer": describe(variant.optimizer),
+            }
+            for variant in experiment.variants
+        ],
+        "contenders": list(experiment.contenders),
+        "target_loss": experiment.target_loss,
+        "probe": None if experiment.probe is None else experiment.probe.tolist(),
+        "published": [vars(column) | {"values": dict(column.values)} for column in experiment.published],
+        "margins": dict(experiment.margins),
+    }
+
+
+def write_settings(folder: Path, settings: dict[str, Any]) -> None:
+    """Start or update a folder. `settings` extends `describe_experiment` with at least "changes"."""
+    (folder / "curves").mkdir(parents=True, exist_ok=True)
+    with atomic_write(folder / "settings.json") as path:
+        path.write_text(json.dumps({"format_version": FORMAT_VERSION} | settings, indent=1) + "\n")
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    path = folder / "settings.json"
+    try:
+        settings = json.loads(path.read_bytes())
+        version = settings["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"cannot read the records' settings in {path}: {error}") from error
+    if version != FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}; this version of ournet reads format {FORMAT_VERSION}")
+    return settings
+
+
+def add(folder: Path, run: Run, curves: Curves | None) -> None:
+    """Store a run. Its row is written last, so a kill at any moment leaves whole records."""
+    if curves is not None:
+        arrays = {name: array for name, array in vars(curves).items() if array is not None}
+        with atomic_write(_curves_path(folder, run)) as path, path.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+    runs = read_runs(folder / "runs.csv")
+    repeated = (runs.variant == run.variant) & (runs.contender == run.contender) & (runs.seed == run.seed)
+    replaced = runs[repeated & (runs.status == OK)].to_dict("records")
+    if replaced:
+        _write_runs(folder / "replaced.csv", read_runs(folder / "replaced.csv").to_dict("records") + replaced)
+    _write_runs(folder / "runs.csv", [*runs[~repeated].to_dict("records"), asdict(run)])
+
+
+def read_runs(path: Path) -> pd.DataFrame:
+    """A table of runs, empty if the file does not exist yet."""
+    if not path.exists():
+        return pd.DataFrame(columns=COLUMNS)
+    try:
+        runs = pd.read_csv(
+            path,
+            usecols=COLUMNS,
+            dtype=dict.fromkeys(_TEXT, str) | dict.fromkeys(_NUMBERS, float) | {"seed": int},
+            keep_default_na=False,
+            na_values={column: [""] for column in _NUMBERS},
+        )
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+    return runs.assign(**{column: runs[column].str.removeprefix("'") for column in _TEXT})
+
+
+def _write_runs(path: Path, rows: list[Any]) -> None:
+    runs = pd.DataFrame(rows, columns=COLUMNS)
+    for column in _TEXT:  # a leading quote keeps a spreadsheet from reading a name as a formula
+        runs[column] = runs[column].str.replace(r"^(?=[=+\-@'\t\r])", "'", regex=True)
+    with atomic_write(path) as temporary:
+        runs.to_csv(temporary, index=False, float_format="%.9g", lineterminator="\n")
+
+
+def _curves_path(folder: Path, run: Any) -> Path:
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{run.contender[:40]} {run.seed}").strip("-")
+    return folder / "curves" / f"{readable}-{digest(run.variant, run.contender, run.code, run.machine)}.npz"
+
+
+def _experiment(settings: dict[str, Any]) -> Experiment:
+    variants = [
+        Variant(
+            **variant
+            | {
+                "layers": tuple(rebuild(layer) for layer in variant["layers"]),
+                "loss": rebuild(variant["loss"]),
+                "optimizer": rebuild(variant["optimizer"]),
+            }
+        )
+        for variant in settings["variants"]
+    ]
+    return Experiment(
+        name=settings["name"],
+        title=settings["title"],
+        description=settings["description"],
+        data=_no_data,
+        variants=tuple(variants),
+        contenders=tuple(settings["contenders"]),
+        target_loss=settings["target_loss"],
+        probe=None if settings["probe"] is None else np.array(settings["probe"]),
+        published=tuple(Published(**column) for column in settings["published"]),
+        margins=settings["margins"],
+    )
+
+
+def _no_data(seed: int, steps: int, folder: Path | None) -> NoReturn:
+    raise ValueError("records do not hold their training data")
