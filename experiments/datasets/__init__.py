@@ -1,4 +1,4 @@
-"""The experiments' data. Loaders are plain functions, so they and their `functools.partial`s can be pickled."""
+"""The experiments' data. Loaders are plain functions, so a `functools.partial` of one can be pickled."""
 
 from experiments.datasets.dataset import DataError, Dataset
 from experiments.datasets.images import load_fashion_mnist, load_mnist, load_notmnist

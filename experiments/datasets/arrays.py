@@ -28,12 +28,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise DataError(f"{path}: no such file") from None
+    except struct.error:
+        raise DataError(f"{path} is cut short: its {kind} header is incomplete") from None
     except (
         OSError,
         EOFError,
         ValueError,
         RuntimeError,
-        struct.error,
         zlib.error,
         zipfile.BadZipFile,
     ) as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_VALUES = 2**30  # per array: 4 GiB as float32
+LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
 class DataError(ValueError):

@@ -14,7 +14,7 @@ TIMEOUT_SECONDS = 20
 
 @contextmanager
 def downloaded(key: str, checksums: Mapping[str, str], mirrors: Sequence[str]) -> Iterator[Path]:
-    """Yield a folder that holds every file of `checksums`: the cache, or a temporary one if that is read-only."""
+    """Yield a folder with the files of `checksums`: the cache, or a temporary one if that is read-only."""
     import pooch  # slow to import, and the bundled data never needs it
 
     cache = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("ournet")) / key

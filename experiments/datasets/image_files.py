@@ -52,7 +52,7 @@ def _listing(folder: Path) -> dict[str, Path]:
 
 
 def _listings(folder: Path, key: str) -> list[dict[str, Path]]:
-    """The files of a subfolder named after the set, of torchvision's "raw" below it, and of the folder itself."""
+    """The files of a subfolder named after the set, then of the folder. Torchvision adds a "raw" level."""
     if not folder.is_dir():
         return []
     named = [path for path in sorted(folder.iterdir()) if _plain(path.name) == _plain(key)]

@@ -1,0 +1,181 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from experiments.datasets import DataError, csv_file
+from experiments.datasets.settings import DataSettings
+from experiments.datasets.user_data import load_user_data
+from tests.experiments.datasets.files import ARRAYS, assert_is_the_small_set, write_idx_set
+
+CLEAN = "size,colour,kind\n1.5,red,a\n2.25,blue,b\n-3,red,a\n4000.5,blue,b\n5,red,a\n6,blue,b\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def load(folder, text, classes=True, saved_as="utf-8", **keys):
+    (folder / "d.csv").write_bytes(text.encode(saved_as))
+    return load_user_data(DataSettings(**{"path": "d.csv", "target": "kind", **keys}), folder, classes)
+
+
+def all_rows(data):
+    return sorted(np.column_stack([[*data.x_train, *data.x_test], [*data.y_train, *data.y_test]]).tolist())
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (CLEAN, {}),
+        (EUROPEAN, {}),
+        ("\ufeff" + EUROPEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", " , "), {}),
+        (CLEAN.replace("\n", "\n\n,,\n"), {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        ("Sizes, kind\n\n" + CLEAN, {}),
+        ("sep=;\n" + EUROPEAN, {}),
+        (CLEAN.replace("kind", "KIND").replace("-", "−"), {}),
+        ("".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.split())), {}),
+        (CLEAN.replace("4000.5", '"4,000.5"'), {"thousands": ","}),
+        (EUROPEAN.replace("4000", "4.000"), {"thousands": "."}),
+        (CLEAN + "NA,red,a\n7,,a\n7,red,?\n", {"missing": "drop"}),
+        (CLEAN, {"saved_as": "utf-16", "encoding": "utf-16"}),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
+    data = load(tmp_path, text, scaling="raw", **keys)
+    red_a, blue_b = [0, 1, 0], [1, 0, 1]
+    assert data.class_names == ("a", "b")
+    assert all_rows(data) == sorted(
+        [[x, *red_a] for x in (1.5, -3, 5)] + [[x, *blue_b] for x in (2.25, 4000.5, 6)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        (CLEAN.replace("2.25", "2.2S"), {}, "row 3, column 'size': '2.2S' is not a number"),
+        ("Title\n\n" + CLEAN.replace("1.5", "l.5"), {}, "row 4, column 'size'"),
+        (CLEAN.replace("2.25", ""), {}, "row 3, column 'size': the value is missing"),
+        (CLEAN.replace("2.25", "NaN"), {}, "row 3, column 'size': the value is missing"),
+        (CLEAN.replace("2.25", "inf"), {}, "row 3, column 'size'"),
+        (CLEAN.replace("2.25", "1e39"), {}, "too large for float32"),
+        (CLEAN.replace("2.25", "2,25"), {}, "row 3: 4 cells, but the header has 3"),
+        (CLEAN.replace("2.25", '"2,25"'), {}, "row 3, column 'size'.*decimal mark"),
+        (CLEAN.replace("2.25", '"2.25'), {}, "row 3: check its quotation marks"),
+        (CLEAN.replace("4000.5", '"4,000"'), {}, "row 5, column 'size'.*data.thousands"),
+        (CLEAN.replace("5,red", "5,Red", 1), {}, "row 2, column 'colour': 'Red' is 'red' elsewhere"),
+        ("x;kind\n1,234;a\n2;b\n", {}, "row 2, column 'x'.*fraction or thousands"),
+        ("x,kind\n1 kg,a\n2 kg,b\n", {}, "row 2, column 'x': '1 kg' is not a number"),
+        ("x,kind\n1,1\n2,O\n", {}, "row 3, column 'kind'"),
+        ("x,kind\n" + "".join(f"id{i},a\n" for i in range(30)), {}, "look like names"),
+        ("x,X,kind\n1,2,a\n", {}, "two columns are named 'X'"),
+        ("x,,kind\n1,2,a\n", {}, "column 2 has values but no name"),
+        ("x,kind\n", {}, "no rows"),
+        ("x,kind\n1,a\n2,a\n", {}, "needs two or more"),
+        ("", {}, "the file is empty"),
+        (CLEAN, {"target": "knd"}, "data.target.*'size', 'colour', 'kind'"),
+        (CLEAN, {"ignore": ["color"]}, "data.ignore.*no column 'color'"),
+        (CLEAN, {"classes": False}, "the target is text"),
+        (CLEAN, {"shape": [2, 2]}, "data.shape.*a row has 3"),
+        (CLEAN, {"saved_as": "utf-16"}, "data.encoding"),
+        (CLEAN, {"path": "other.csv"}, "other.csv: no such file"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, keys, message):
+    with pytest.raises(DataError, match=message):
+        load(tmp_path, text, **keys)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with open(tmp_path / "big.csv", "wb") as file:
+        file.truncate(csv_file.MAX_BYTES + 1)
+    with pytest.raises(DataError, match="the limit for CSV"):
+        csv_file.read_table(tmp_path / "big.csv", "kind")
+
+
+def test_scaling_and_categories_are_fitted_on_training_rows_only(tmp_path):
+    (tmp_path / "t.csv").write_text("kind,colour,time\n70,green,1700000006\n10,red,1700000001\n")
+    text = "time,colour,kind\n1700000001,red,10\n1700000003,blue,30\n"
+    data = load(tmp_path, text, classes=False, test_path="t.csv", scale_target=True)
+    assert data.x_train.tolist() == [[-1, 0, 1], [1, 1, 0]]
+    assert data.x_test.tolist() == [[4, 0, 0], [-1, 0, 1]]
+    assert data.y_test.tolist() == [[5], [-1]]
+    assert data.x_train.dtype == data.y_train.dtype == np.float32
+
+
+def test_rows_sorted_by_class_are_split_shuffled_and_stratified(tmp_path):
+    data = load(tmp_path, "x,kind\n" + "".join(f"{i},{10 if i < 90 else 2}\n" for i in range(100)))
+    assert data.class_names == ("2", "10")
+    assert np.bincount(data.y_test).tolist() == [2, 18]
+    assert (np.diff(data.x_train[:, 0]) < 0).sum() > 20
+    assert (data.x_train.mean(), data.x_train.std()) == pytest.approx((0, 1), abs=1e-6)
+
+
+def test_numeric_codes_are_categories_when_declared(tmp_path):
+    data = load(tmp_path, "zip,kind\n" + "01,a\n1,b\n" * 5, categorical=["zip"])
+    assert all_rows(data) == [[0, 1, 1]] * 5 + [[1, 0, 0]] * 5
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=5, max_size=9),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(".,"),
+)
+def test_numbers_survive_any_dialect(tmp_path_factory, values, delimiter, decimal):
+    values = [0.5, *values]
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(
+        [["x", "kind"], *([repr(v).replace(".", decimal), 1] for v in values)]
+    )
+    data = load(tmp_path_factory.getbasetemp(), text.getvalue(), classes=False, scaling="raw")
+    assert [row[0] for row in all_rows(data)] == sorted(values)
+
+
+def test_idx_and_npz(tmp_path):
+    write_idx_set(tmp_path, lambda name: name[:8] + ".idx")
+    np.savez(tmp_path / "d.npz", **ARRAYS)
+    for keys in [
+        {
+            "path": "train-im.idx",
+            "target": "train-la.idx",
+            "test_path": "t10k-ima.idx",
+            "test_target": "t10k-lab.idx",
+        },
+        {
+            "path": "d.npz",
+            "inputs": "x_train",
+            "target": "y_train",
+            "test_inputs": "x_test",
+            "test_target": "y_test",
+        },
+    ]:
+        chosen = DataSettings(scaling="raw", **keys)
+        assert_is_the_small_set(load_user_data(chosen, tmp_path, classes=True))
+        assert load_user_data(chosen, tmp_path, classes=True, flat=False).input_shape == (28, 28, 1)
+
+
+@pytest.mark.parametrize("y", [np.array(["u", "v"] * 5), np.array([b"u", b"v"] * 5), np.eye(2)[[0, 1] * 5]])
+def test_npz_labels_may_be_text_or_one_hot(tmp_path, y):
+    np.savez(tmp_path / "d.npz", x=np.arange(10), y=y)
+    data = load_user_data(DataSettings(path="d.npz", target="y", scaling="raw"), tmp_path, classes=True)
+    assert all_rows(data) == [[i, i % 2] for i in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": [[1, 2], [np.nan, 4]], "y": [0, 1]}, r"array 'x': the value at index \[1, 0\] is nan"),
+        ({"x": [1, 2, 3], "y": [0, 1]}, "has 3 rows, but .* has 2"),
+        ({"x": [], "y": []}, "no rows"),
+        ({"x": [1], "labels": [1]}, "no array 'y'; it has x, labels"),
+    ],
+)
+def test_a_mistake_in_an_npz_is_named(tmp_path, arrays, message):
+    np.savez(tmp_path / "d.npz", **arrays)
+    with pytest.raises(DataError, match=message):
+        load_user_data(DataSettings(path="d.npz", target="y"), tmp_path, classes=True)
