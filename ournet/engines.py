@@ -1,0 +1,108 @@
+"""The NumPy engine, and the choice between it and the native one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, pairwise
+from typing import Protocol
+
+import numpy as np
+
+from ournet.arrays import Array
+from ournet.batches import Chunk
+from ournet.data import Data
+from ournet.model import Model, Variables
+from ournet.step import Coefficients, train_step
+
+ENGINES = ("auto", "numpy", "native")
+
+# Rough costs in the NumPy engine, in seconds. They only have to tell short jobs from long ones.
+CALL_COST = 8e-6  # for each layer, parameter and optimizer slot
+VALUE_COST = 1e-9  # for each output value, weight and slot value
+MULTIPLY_COST = 2e-11
+COMPILE_COST = 0.3
+
+
+class Untraceable(ValueError):
+    """The native engine cannot compile this model."""
+
+
+class Engine(Protocol):
+    name: str
+    compile_seconds: float
+
+    def run(self, variables: Variables, chunk: Chunk, coefficients: Array) -> tuple[Variables, Array]:
+        """`coefficients` has a row for each step of the chunk, as has the result: loss, accuracy."""
+
+
+class NumpyEngine:
+    """Calls `train_step` in a loop. It is the reference, and the place for a breakpoint."""
+
+    name = "numpy"
+    compile_seconds = 0.0
+
+    def __init__(self, model: Model, data: Data) -> None:
+        self.model, self.data = model, data
+
+    def run(self, variables: Variables, chunk: Chunk, coefficients: Array) -> tuple[Variables, Array]:
+        scores = []
+        # Overflow is reported afterwards, as an error that names the step.
+        with np.errstate(all="ignore"):
+            for (start, stop), row in zip(
+                pairwise(chunk.bounds.tolist()), coefficients.tolist(), strict=True
+            ):
+                rows = chunk.order[start:stop]
+                batch = self.data.batch(slice(rows[0], rows[-1] + 1) if chunk.consecutive else rows)
+                variables, loss, accuracy = train_step(self.model, variables, batch, Coefficients(*row))
+                scores.append((loss, accuracy or 0))
+        return variables, np.array(scores, self.model.dtype)
+
+
+def forward_seconds(model: Model, rows: int) -> float:
+    """An estimate of one forward pass in the NumPy engine."""
+    values = sum(math.prod(shape) for shape in model.shapes[1:])
+    multiplies = sum(
+        math.prod(declared[0].shape) * math.prod(shape[:-1])
+        for declared, shape in zip(model.parameters, model.shapes[1:], strict=True)
+        if declared
+    )
+    return len(model.layers) * CALL_COST / 3 + rows * (values * VALUE_COST + multiplies * MULTIPLY_COST)
+
+
+def step_seconds(model: Model, variables: Variables, rows: int) -> float:
+    """An estimate of one training step in the NumPy engine."""
+    updated = [*chain(*variables.params), *chain(*variables.slots)]
+    return 3 * forward_seconds(model, rows) + sum(
+        CALL_COST / 2 + array.size * VALUE_COST for array in updated
+    )
+
+
+@contextmanager
+def open_engine(
+    name: str,
+    model: Model,
+    variables: Variables,
+    data: Data,
+    batch_size: int,
+    steps: int,
+    threads: int | None,
+) -> Iterator[Engine]:
+    """`auto` decides from the job's shape and never from a clock, so a seed always gives the same result."""
+    repays_compiling = steps * step_seconds(model, variables, batch_size) > COMPILE_COST
+    with ExitStack() as stack:
+        engine: Engine | None = None
+        if name == "native" or (name == "auto" and repays_compiling):
+            from ournet.native.trainer import NativeEngine
+
+            try:
+                engine = stack.enter_context(NativeEngine(model, variables, data, batch_size, threads))
+            except Untraceable:
+                if name == "native":
+                    raise
+        if engine is None and threads is not None:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(threads, "blas"))
+        yield engine or NumpyEngine(model, data)

@@ -1,0 +1,138 @@
+"""The loop of `fit`. An engine runs chunks of steps; validation, callbacks and Ctrl-C come between them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ournet.arrays import Array
+from ournet.batches import Batches, Position
+from ournet.callbacks import Callback
+from ournet.data import Data
+from ournet.engines import Engine, open_engine
+from ournet.history import History
+from ournet.model import Model, Variables
+from ournet.randomness import step_keys
+
+if TYPE_CHECKING:
+    from ournet.network import Network
+
+# A chunk's length follows the clock, but has no effect on the result.
+CHUNK_SECONDS = 0.05
+MAX_CHUNK_SECONDS = 0.4
+SECONDS_PER_CHECKED_VALUE = 5e-8  # large models run longer chunks, since each ends with a copy and a check
+MAX_CHUNK_STEPS = 2**14
+MAX_CHUNK_ROWS = 2**19
+
+
+class DivergenceError(FloatingPointError):
+    """The loss or a weight stopped being finite. The network keeps the weights from before that step."""
+
+
+class CoefficientTable:
+    """The rows of `step.Coefficients`, computed in float64 for many steps at a time."""
+
+    def __init__(self, model: Model, seed: int) -> None:
+        self.optimizer, self.seed = model.optimizer, seed
+        self.first, self.table = 0, np.empty((0, 3))
+
+    def rows(self, first: int, count: int) -> Array:
+        if not self.first <= first <= first + count <= self.first + len(self.table):
+            steps = np.arange(first, first + max(count, 256))
+            rates = self.optimizer.rates(steps)
+            columns = rates, rates * self.optimizer.corrections(steps), step_keys(self.seed, steps)
+            self.first, self.table = first, np.stack(columns, axis=1)
+        return self.table[first - self.first :][:count]
+
+
+class Training:
+    """One call of `fit`, with its arguments already checked."""
+
+    def __init__(
+        self,
+        net: Network,
+        history: History,
+        data: Data,
+        validation: Data | None,
+        batches: Batches,
+        callbacks: Sequence[Callback],
+        engine: str,
+        threads: int | None,
+    ) -> None:
+        self.net, self.history, self.data, self.validation = net, history, data, validation
+        self.batches, self.callbacks, self.engine_name, self.threads = batches, callbacks, engine, threads
+        self.stops_each_epoch = validation is not None or any(
+            type(callback).on_epoch_end is not Callback.on_epoch_end for callback in callbacks
+        )
+        self.chunk_steps = 1
+        values = sum(array.size for array in net.variables.arrays())
+        self.chunk_seconds = min(max(CHUNK_SECONDS, values * SECONDS_PER_CHECKED_VALUE), MAX_CHUNK_SECONDS)
+
+    @property
+    def steps_left(self) -> int:
+        return 0 if self.net.stop_training else self.history.planned_steps - self.history.steps
+
+    def run(self, start: Position) -> None:
+        net, history = self.net, self.history
+        net.stop_training, net.position = False, start
+        with ExitStack() as endings:
+            for callback in self.callbacks:
+                callback.on_train_begin(net, history)
+            for callback in reversed(self.callbacks):
+                endings.callback(callback.on_train_end, net, history)
+            while self.steps_left:
+                self._train(net.model)
+
+    def _train(self, model: Model) -> None:
+        """Train to the end, or until a callback replaces the optimizer."""
+        net, history = self.net, self.history
+        coefficients = CoefficientTable(model, net.seed)
+        job = net.variables, self.data, self.batches.batch_size, history.planned_steps, self.threads
+        with open_engine(self.engine_name, model, *job) as engine:
+            history.engine, compiled_before = engine.name, history.compile_seconds
+            while self.steps_left and net.model is model:
+                epochs = len(history.epochs)
+                self._advance(engine, coefficients)
+                history.compile_seconds = compiled_before + engine.compile_seconds
+                if self.stops_each_epoch and len(history.epochs) > epochs:
+                    self._end_epoch()
+                for callback in self.callbacks:
+                    callback.on_steps_end(net, history)
+
+    def _advance(self, engine: Engine, coefficients: CoefficientTable) -> None:
+        net = self.net
+        steps = min(self.chunk_steps, self.steps_left, max(MAX_CHUNK_ROWS // self.batches.batch_size, 1))
+        if self.stops_each_epoch:
+            steps = min(steps, self.batches.steps_left_in_epoch(net.position))
+        began = time.perf_counter()
+        while True:
+            chunk = self.batches.chunk(net.position, steps)
+            variables, scores = engine.run(net.variables, chunk, coefficients.rows(net.position.step, steps))
+            if np.isfinite(scores).all() and all_finite(variables):
+                break
+            if steps == 1:
+                raise DivergenceError(
+                    f"training diverged at step {net.position.step + 1}: the loss or a weight is no longer "
+                    "finite. The network keeps the weights from before that step. Try a lower learning_rate, "
+                    "clipnorm, or inputs and targets scaled to about ±1"
+                )
+            steps //= 2  # replay, to close in on the step
+        net.variables, net.position = variables, chunk.end
+        self.history.record(chunk, scores, closes_epoch=steps == self.steps_left)
+        affordable = steps * self.chunk_seconds / max(time.perf_counter() - began, 1e-6)
+        self.chunk_steps = int(min(affordable + 1, 16 * self.chunk_steps, MAX_CHUNK_STEPS))
+
+    def _end_epoch(self) -> None:
+        if self.validation is not None:
+            scores = self.net.predictor.evaluate(self.net, self.validation, self.history.engine, self.threads)
+            self.history.epochs[-1].update({f"val_{name}": value for name, value in scores.items()})
+        for callback in self.callbacks:
+            callback.on_epoch_end(self.net, self.history)
+
+
+def all_finite(variables: Variables) -> bool:
+    return all(np.isfinite(array).all() for array in variables.arrays())
