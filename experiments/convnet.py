@@ -1,0 +1,57 @@
+"""A LeNet-sized convolutional network on MNIST or, with --fashion, on Fashion-MNIST."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from experiments.datasets import Dataset, load_fashion_mnist, load_mnist
+from experiments.harness import cli
+from experiments.harness.definition import Experiment, Variant
+from ournet import Adam, Conv2D, CosineDecay, CrossEntropy, Dense, Flatten, MaxPooling2D, ReLU, Softmax
+
+FASHION_OPTION = "--fashion"
+BATCH_SIZE, STEPS = 128, 938  # two passes over the data
+LAYERS = (
+    *(Conv2D(8, 5), ReLU(), MaxPooling2D(2)),
+    *(Conv2D(16, 5), ReLU(), MaxPooling2D(2)),
+    *(Flatten(), Dense(120), ReLU(), Dense(84), ReLU(), Dense(10), Softmax()),
+)
+OPTIMIZER = Adam(CosineDecay(0.008, STEPS))
+
+
+def digit_images(seed: int, steps: int, folder: Path | None) -> Dataset:
+    return load_mnist(folder, scaling="divide255", flat=False)
+
+
+def fashion_images(seed: int, steps: int, folder: Path | None) -> Dataset:
+    return load_fashion_mnist(folder, scaling="divide255", flat=False)
+
+
+EXPERIMENT = Experiment(
+    name="convnet",
+    title="A convolutional network on MNIST",
+    description="Two convolutions with max pooling and three dense layers, trained by Adam with cosine decay. "
+    f"The option {FASHION_OPTION} trains them on Fashion-MNIST instead.",
+    data=digit_images,
+    variants=(Variant("LeNet", LAYERS, CrossEntropy(), OPTIMIZER, BATCH_SIZE, STEPS, shuffle=True),),
+    quick_steps=50,
+    target_loss=0.05,
+)
+FASHION = replace(
+    EXPERIMENT,
+    name="convnet-fashion",
+    title="A convolutional network on Fashion-MNIST",
+    description="The network and the training of the convolutional experiment, on pictures of clothes.",
+    data=fashion_images,
+    target_loss=0.4,
+)
+
+
+def main(argv: Sequence[str]) -> int:
+    shared_options = [argument for argument in argv if argument != FASHION_OPTION]
+    return cli.main(FASHION if FASHION_OPTION in argv else EXPERIMENT, shared_options)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(sys.argv[1:]))

@@ -1,0 +1,140 @@
+"""The figures that any experiment can have: its training curves and its training times."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from experiments.harness.records import Curves, Records
+from experiments.report import measures
+from experiments.report.chart import COLOURS, Chart, averaged, legend_below, line_style, logarithmic
+
+PANELS_PER_ROW = 3
+
+
+def shown_seed(records: Records) -> int:
+    """Curves are of one seed, so that they are of the same work: the lowest with the most finished runs."""
+    return int(records.finished.groupby("seed").size().idxmax())
+
+
+def stored_curves(records: Records, variant: str, contender: str) -> Curves | None:
+    seed = shown_seed(records)
+    has_run = seed in set(measures.select(records.finished, variant, contender).seed)
+    return records.curves(variant, contender, seed) if has_run else None
+
+
+def contender_curves(records: Records) -> list[tuple[Curves, dict[str, Any]]]:
+    """For an experiment with one model: each contender's curves, and its arguments of `plot`."""
+    names = measures.contenders(records.finished)
+    return [
+        (curves, {"label": name, **line_style(index, len(names))})
+        for index, name in enumerate(names)
+        if (curves := stored_curves(records, measures.variants(records)[0], name))
+    ]
+
+
+def _finish_loss_axes(axes: Axes, records: Records) -> None:
+    if (target := records.experiment.target_loss) is not None:
+        axes.axhline(target, color="#666666", linewidth=0.7, dashes=(1, 2), label=f"target loss, {target:g}")
+    if any((line.get_ydata(orig=False) > 0).any() for line in axes.lines):  # type: ignore[operator,union-attr]
+        logarithmic(axes.yaxis)
+    axes.set(xlabel="Step", ylabel="Batch loss")
+
+
+def _loss_caption(records: Records) -> str:
+    return f"Batch loss during training (seed {shown_seed(records)}), averaged over neighbouring steps."
+
+
+def loss_chart(records: Records, name: str = "loss", prefix: str = "") -> Chart:
+    """One model: a curve per contender, over the first contender's unaveraged losses."""
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        runs = contender_curves(records)
+        first, style = runs[0]
+        axes.plot(first.step, first.loss, "#CCCCCC", linewidth=0.4, label=f"{style['label']}, single steps")
+        for curves, style in runs:
+            axes.plot(*averaged(curves.step, curves.loss), **style)
+        _finish_loss_axes(axes, records)
+        legend_below(figure)
+
+    return Chart(name, prefix + _loss_caption(records), draw)
+
+
+def study_loss_chart(
+    records: Records, variants: Sequence[str], name: str = "loss", prefix: str = ""
+) -> Chart:
+    """Several variants: a curve for each, in one panel per contender."""
+    contenders = measures.contenders(records.finished)
+    columns = min(len(contenders), PANELS_PER_ROW)
+    rows = math.ceil(len(contenders) / columns)
+
+    def draw(figure: Figure) -> None:
+        panels = list(figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flat)
+        for axes, contender in zip(panels, contenders, strict=False):
+            axes.set_title(contender)
+            for index, variant in enumerate(variants):
+                if curves := stored_curves(records, variant, contender):
+                    style = line_style(index, len(variants))
+                    axes.plot(*averaged(curves.step, curves.loss), label=variant, **style)
+        for axes in panels[: len(contenders)]:
+            _finish_loss_axes(axes, records)
+            axes.label_outer()
+        for axes in panels[len(contenders) :]:
+            axes.remove()
+        legend_below(figure)
+
+    return Chart(name, prefix + _loss_caption(records), draw, height=1.2 + 2.1 * rows)
+
+
+def has_accuracy(records: Records) -> bool:
+    return any(curves.accuracy is not None for curves, _ in contender_curves(records))
+
+
+def _draw_accuracy(records: Records, figure: Figure) -> None:
+    axes = figure.subplots()
+    for curves, style in contender_curves(records):
+        if curves.accuracy is not None:
+            axes.plot(*averaged(curves.step, 100 * curves.accuracy), **style)
+    axes.set(xlabel="Step", ylabel="Batch accuracy (%)")
+    legend_below(figure)
+
+
+def time_chart(records: Records) -> Chart:
+    names = measures.contenders(records.finished)
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for row, name in enumerate(names):
+            runs = records.finished[records.finished.contender == name]
+            seconds, compiling = (measures.median(runs, key) for key in ("train_seconds", "compile_seconds"))
+            median = axes.barh(row, seconds, 0.62, color=COLOURS[5])
+            share = axes.barh(row, compiling, 0.62, color=COLOURS[0])
+            (dots,) = axes.plot(runs.train_seconds, [row] * len(runs), "k|", markersize=6, label="each seed")
+            end = (runs.train_seconds.max(), row)
+            label = f"{measures.significant(seconds)} s"
+            axes.annotate(label, end, xytext=(5, 0), textcoords="offset points", va="center")
+        median[0].set_label("median")
+        share[0].set_label("of which compiling")
+        axes.set_yticks(range(len(names)), names)
+        axes.invert_yaxis()
+        axes.yaxis.grid(False)
+        axes.set(xlabel="Training time (s)", xlim=(0, 1.12 * records.finished.train_seconds.max()))
+        legend_below(figure, [median[0], share[0], dots])
+
+    return Chart("training_time", "Training time; shorter is better.", draw, height=1 + 0.25 * len(names))
+
+
+def usual_charts(records: Records) -> list[Chart]:
+    """What an experiment gets if its definition has no `figures`."""
+    variants = measures.variants(records)
+    if len(variants) > 1:
+        return [study_loss_chart(records, variants)]
+    caption = (
+        f"Batch accuracy during training (seed {shown_seed(records)}), averaged over neighbouring steps."
+    )
+    accuracy = [Chart("accuracy", caption, partial(_draw_accuracy, records))] if has_accuracy(records) else []
+    return [loss_chart(records), *accuracy, time_chart(records)]

@@ -1,0 +1,133 @@
+"""All that is reported of one experiment, ready for the terminal, for files and for the page."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.text import Text
+
+from experiments.harness.definition import Experiment, Variant
+from experiments.harness.records import Records
+from experiments.report import measures, medians
+from experiments.report.chart import Chart, write_chart
+from experiments.report.comparisons import comparison_findings, comparison_tables
+from experiments.report.curves import usual_charts
+from experiments.report.table import Table, markdown_text, print_table, write_table, write_text
+
+TABLES = "tables"
+FIGURES = "figures"
+
+
+@dataclass(frozen=True)
+class Section:
+    """`name` is its folder. `warnings` go on every table, and `stamp` on every figure."""
+
+    name: str
+    title: str
+    description: str = ""
+    findings: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart] = ()
+    warnings: Sequence[str] = ()
+    stamp: str = ""
+    method: Mapping[str, str] = field(default_factory=dict)
+    machine: Mapping[str, str] = field(default_factory=dict)
+
+
+def section_of(records: Records, definition: Experiment) -> Section:
+    """Every number comes from `records`. `definition` lends its hooks, which each take the records:
+
+    `figures` returns a list of `Chart`, and `verdict` a list of sentences.
+    """
+    stored = records.experiment
+    section = Section(
+        stored.name,
+        stored.title,
+        stored.description,
+        tables=[medians.results_table(records)],
+        warnings=medians.warnings(records),
+        stamp=medians.changed_settings(records),
+        method=_method(records),
+        machine=describe_machines(records.runs),
+    )
+    if records.finished.empty:
+        return replace(section, findings=["No run has finished."])
+    return replace(
+        section,
+        findings=[
+            *(definition.verdict(records) if definition.verdict else []),
+            *comparison_findings(records),
+        ],
+        tables=[*section.tables, *comparison_tables(records), medians.costs_table(records)],
+        charts=(definition.figures or usual_charts)(records),
+    )
+
+
+def print_section(section: Section, console: Console) -> None:
+    for index, table in enumerate(section.tables):
+        print_table(table if index else _with_warnings(table, section), console)
+    console.print(Text("\nFindings", style="bold"))
+    for line in [section.stamp] * bool(section.stamp) + list(section.findings):
+        console.print(Text(f"- {line}"))
+
+
+def write_section(section: Section, folder: Path) -> None:
+    for subfolder in (TABLES, FIGURES):
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+    for table in section.tables:
+        write_table(_with_warnings(table, section), folder / TABLES)
+    lines = "".join(f"- {markdown_text(line)}\n" for line in [*section.warnings, *section.findings])
+    write_text(folder / "findings.md", f"# {markdown_text(section.title)}\n\n{lines}")
+    for chart in section.charts:
+        write_chart(chart, folder / FIGURES, section.stamp)
+
+
+def _with_warnings(table: Table, section: Section) -> Table:
+    return replace(table, warnings=[*section.warnings, *table.warnings])
+
+
+def describe_machines(runs: pd.DataFrame) -> dict[str, str]:
+    """From any frame with the machine's columns of runs.csv."""
+    libraries = (library for versions in runs.versions for library in versions.split(", "))
+    return {
+        "CPU": _distinct(runs.cpu),
+        "Cores used": _distinct(map(measures.whole, runs.threads.dropna())),
+        "System": _distinct(runs.system),
+        "BLAS": _distinct(runs.blas),
+        "Versions": _distinct(libraries),
+    }
+
+
+def _distinct(texts: Iterable[str]) -> str:
+    return ", ".join(sorted(set(texts) - {""}))
+
+
+def _method(records: Records) -> dict[str, str]:
+    method = {f"Model: {variant.name}": _training(variant) for variant in records.experiment.variants}
+    if {"train_rows", "test_rows"} <= records.settings.keys():
+        method["Data"] = "{train_rows:,} training rows, {test_rows:,} test rows".format(**records.settings)
+    for contender in measures.contenders(records.finished):
+        if tuning := _distinct(records.finished[records.finished.contender == contender].tuning):
+            method[f"Contender: {contender}"] = tuning
+    return method
+
+
+def _training(variant: Variant) -> str:
+    rows = "all rows" if variant.batch_size is None else measures.counted(variant.batch_size, "row")
+    return (
+        f"{' → '.join(map(_as_call, variant.layers))}. {_as_call(variant.loss)}; {_as_call(variant.optimizer)}; "
+        f"{measures.counted(variant.steps, 'step')} of {rows}, {'shuffled' if variant.shuffle else 'in order'}; "
+        f"{variant.dtype}."
+    )
+
+
+def _as_call(part: Any) -> str:
+    """A layer, loss or optimizer as it would be typed, without the arguments left at their defaults."""
+    if not is_dataclass(part):
+        return str(part)
+    given = [option.name for option in fields(part) if getattr(part, option.name) != option.default]
+    arguments = ", ".join(f"{name}={_as_call(getattr(part, name))}" for name in given)
+    return type(part).__name__ + (f"({arguments})" if given else "")

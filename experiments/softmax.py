@@ -1,0 +1,46 @@
+"""Li and Singh (2017), study 1: softmax regression against a 3-layer network, and their two stabilisers."""
+
+from typing import Any
+
+from experiments.harness.cli import main
+from experiments.harness.definition import Experiment, Variant
+from experiments.harness.records import Records
+from experiments.report.claims import judge_increasing
+from experiments.studies import THREE_LAYERS, classifier, mnist_pixels
+from ournet import SGD, CrossEntropy, ReLU, Rescaling, Sigmoid, UnitNormalization
+
+REGRESSION, NETWORK = "softmax regression", "3-layer ReLU"
+BATCH_SIZE, STEPS = 500, 1200
+
+
+def stabilised(name: str, activation: Any) -> Variant:
+    layers = classifier(THREE_LAYERS, (activation, UnitNormalization(), Rescaling(10.0)))
+    return Variant(name, layers, CrossEntropy(), SGD(0.02, normalize_columns=True), BATCH_SIZE, STEPS)
+
+
+def verdict(records: Records) -> list[str]:
+    return [
+        judge_increasing(records, "the network fits better", "test_accuracy", [REGRESSION, NETWORK]),
+        judge_increasing(records, "it fits in fewer steps", "steps_to_target", [NETWORK, REGRESSION]),
+        judge_increasing(records, "it fits in less time", "seconds_to_target", [NETWORK, REGRESSION]),
+    ]
+
+
+EXPERIMENT = Experiment(
+    name="softmax",
+    title="Softmax regression against a 3-layer network",
+    description="Li and Singh (2017) find that a 3-layer ReLU network fits MNIST better and faster than softmax "
+    "regression. The stabilised variants add their unit-norm gradient columns and normalised hidden outputs.",
+    data=mnist_pixels,
+    variants=(
+        Variant(REGRESSION, classifier(()), CrossEntropy(), SGD(0.5), BATCH_SIZE, STEPS),
+        Variant(NETWORK, classifier(THREE_LAYERS), CrossEntropy(), SGD(0.5), BATCH_SIZE, STEPS),
+        stabilised("stabilised ReLU", ReLU()),
+        stabilised("stabilised sigmoid", Sigmoid()),
+    ),
+    target_loss=0.35,
+    verdict=verdict,
+)
+
+if __name__ == "__main__":
+    raise SystemExit(main(EXPERIMENT))
