@@ -85,8 +85,8 @@ class UnitNormalization(Activation):
 
     @staticmethod
     def _inverse_norm(x: Array) -> Array:
-        # The floor keeps a row of zeros at zero.
-        return 1 / np.sqrt(np.maximum(np.square(x).sum(axis=-1, keepdims=True), 1e-14))
+        # The floor, which is Keras's, keeps a row of zeros at zero.
+        return 1 / np.sqrt(np.maximum(np.square(x).sum(axis=-1, keepdims=True), 1e-24))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,74 @@
+"""Keras, imported quietly, and its global precision, borrowed and given back."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import wraps
+from typing import Any
+
+
+@contextmanager
+def _without_native_stderr() -> Iterator[None]:
+    """TensorFlow prints its first notices before it reads its log level."""
+    with ExitStack() as restore:
+        with suppress(OSError), open(os.devnull, "w") as nowhere:  # a windowed program has no stderr
+            stderr = os.dup(2)
+            restore.callback(os.close, stderr)
+            restore.callback(os.dup2, stderr, 2)
+            os.dup2(nowhere.fileno(), 2)
+        yield
+
+
+if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+    import keras
+else:
+    with _without_native_stderr():
+        import keras
+
+serializable = keras.saving.register_keras_serializable("keras_ref")
+
+
+@contextmanager
+def precision(dtype: Any) -> Iterator[None]:
+    """Keras casts data, losses and learning rates to one global dtype. Set it for a while."""
+    with ExitStack() as restore:
+        restore.callback(keras.config.set_floatx, keras.config.floatx())
+        restore.callback(keras.config.set_dtype_policy, keras.config.dtype_policy())
+        keras.config.set_floatx(str(dtype))
+        keras.config.set_dtype_policy(str(dtype))
+        if str(dtype) == "float64" and keras.config.x64_mode() == "off":
+            # This stays on, since the weights need it. It changes nothing that does not ask for 64 bits.
+            keras.config.set_x64_mode("explicit_x64")
+        if str(dtype) == "float64" and keras.config.backend() == "jax":
+            import jax
+
+            restore.enter_context(jax.enable_x64(True))  # without it, JAX's argmax fails on float64
+        yield
+
+
+def _in_own_precision(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def wrapped(model: Any, *args: Any, **kwargs: Any) -> Any:
+        with precision(model.dtype):
+            return method(model, *args, **kwargs)
+
+    return wrapped
+
+
+@serializable
+class OwnPrecisionSequential(keras.Sequential):
+    """A model whose dtype is not Keras's global one, to which a plain model would round its data."""
+
+    compile = _in_own_precision(keras.Sequential.compile)
+    compile_from_config = _in_own_precision(keras.Sequential.compile_from_config)
+    fit = _in_own_precision(keras.Sequential.fit)
+    evaluate = _in_own_precision(keras.Sequential.evaluate)
+    predict = _in_own_precision(keras.Sequential.predict)
+    train_on_batch = _in_own_precision(keras.Sequential.train_on_batch)
+    test_on_batch = _in_own_precision(keras.Sequential.test_on_batch)
+    predict_on_batch = _in_own_precision(keras.Sequential.predict_on_batch)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        with precision(keras.dtype_policies.get(config["dtype"]).name):
+            return super().from_config(config, custom_objects)
