@@ -49,10 +49,10 @@ _TENSORFLOW = {"KERAS_BACKEND": "tensorflow"}
 CONTENDERS = {
     contender.name: contender
     for contender in (
-        Contender("ournet", "ournet_engines.OurnetTrainer", ("llvmlite",), options={"engine": "auto"}),
+        Contender("ournet", "ournet_native.CompilingTrainer", ("llvmlite",), options={"engine": "auto"}),
         Contender("numpy", "ournet_engines.OurnetTrainer", options={"engine": "numpy"}),
         Contender("numpy-separate", "ournet_engines.SeparateSoftmaxTrainer"),
-        Contender("native", "ournet_engines.OurnetTrainer", ("llvmlite",), options={"engine": "native"}),
+        Contender("native", "ournet_native.CompilingTrainer", ("llvmlite",), options={"engine": "native"}),
         Contender("keras", "keras_default.KerasTrainer", ("keras", "tensorflow"), environment=_TENSORFLOW),
         Contender(
             "keras-tuned", "keras_tuned.TunedTrainer", ("keras", "tensorflow"), environment=_TENSORFLOW

@@ -99,3 +99,9 @@ class Trainer(ABC):
     @abstractmethod
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The fastest direct call from array to array. The first call with each shape may compile."""
+
+
+def even_share(steps: int, most: int) -> int:
+    """Steps to run per compiled call. A divisor is preferred, since a shorter last call compiles again."""
+    most = max(1, min(most, steps))
+    return next((share for share in range(most, most // 4, -1) if steps % share == 0), most)

@@ -2,14 +2,114 @@
 
 from __future__ import annotations
 
+import argparse
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
+from experiments.contenders import CONTENDERS, Contender, find
+from experiments.harness import output_folder, records
 from experiments.harness.definition import Experiment
+from experiments.harness.plan import Plan
+from experiments.harness.run import FAILED, NOT_INSTALLED
+from experiments.harness.runner import Machines, ThisMachine, run_plan
+
+MAX_SEEDS = 1000
+MAX_STEPS = 100_000_000
+INTERRUPTED = 130  # what a shell reports after Ctrl-C
 
 
 def main(experiment: Experiment, argv: Sequence[str] | None = None) -> int:
-    """Run an experiment as the options in `argv` (default: the command's) ask. Returns the exit status.
+    """Run an experiment as the options in `argv` (default: the command's) ask. Returns the exit status."""
+    parser = argparse.ArgumentParser(f"python -m experiments.{experiment.name}", description=experiment.title)
+    add_options(parser)
+    return run([experiment], parser.parse_args(argv))
 
-    It ends by calling `experiments.report.publish(experiment, OUT / experiment.name)`.
-    """
-    raise NotImplementedError
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `run` reads."""
+    option = parser.add_argument
+    option("--quick", action="store_true", help="a short run, labelled as such")
+    option("--seeds", type=int, metavar="N", help="repeat with seeds 0 to N-1; two or more give intervals")
+    option("--steps", type=int, metavar="N", help="train for N batch updates")
+    option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}, or a .py file of your own")
+    option("--data", type=Path, metavar="DIR", help="read the data set from this folder")
+    option("--out", type=Path, metavar="DIR", default=records.LOCAL, help="write here (default: %(default)s)")
+    option("--resume", action="store_true", help="run only what is missing from the output folder")
+    option("--scheduler", metavar="ADDRESS", help="send the seeds to this Dask cluster")
+
+
+def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
+    """Run and publish each experiment. The status is 1 if a run could not be made, and 2 for bad input."""
+    from experiments.report import publish  # the report imports the experiments, which import this module
+
+    out = options.out.expanduser()
+    problems: dict[str, str] = {}
+    try:
+        plans = [make_plan(experiment, options) for experiment in experiments]
+        with output_folder.locked(out), _machines(options.scheduler) as machines:
+            for experiment, plan in zip(experiments, plans, strict=True):
+                for made in run_plan(plan, out / experiment.name, machines, options.resume):
+                    if made.status in (FAILED, NOT_INSTALLED):
+                        problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
+                publish(experiment, out / experiment.name)
+    except (ValueError, OSError) as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished runs are kept in {out}; add --resume to carry on.", file=sys.stderr)
+        return INTERRUPTED
+    for where, problem in problems.items():
+        print(f"error: {where}: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
+    """Apply the command's options to the definition."""
+    for name, value, limit in (("--seeds", options.seeds, MAX_SEEDS), ("--steps", options.steps, MAX_STEPS)):
+        if value is not None and not 1 <= value <= limit:
+            raise ValueError(f"{name} must be from 1 to {limit:,}, not {value}")
+
+    variants, changes = [], ["quick run"] if options.quick else []
+    for variant in experiment.variants:
+        steps = options.steps or (
+            min(variant.steps, experiment.quick_steps) if options.quick else variant.steps
+        )
+        variants.append(replace(variant, steps=steps))
+        if steps != variant.steps:
+            changes.append(f"{steps:,} steps instead of {variant.steps:,}")
+
+    names = (options.quick and experiment.quick_contenders) or experiment.contenders
+    if options.contenders is not None:
+        names = [name.strip() for name in options.contenders.split(",") if name.strip()]
+    return Plan(
+        # Without the report's hooks, a cluster's workers have nothing to unpickle but the settings.
+        experiment=replace(experiment, variants=tuple(variants), figures=None, verdict=None),
+        contenders=_contenders(names),
+        seeds=options.seeds or (1 if options.quick else experiment.seeds),
+        data_folder=options.data and options.data.expanduser().absolute(),
+        changes=tuple(dict.fromkeys(changes)),
+    )
+
+
+def _contenders(names: Sequence[str]) -> tuple[Contender, ...]:
+    if not names:
+        raise ValueError("--contenders names nobody")
+    found: dict[str, Contender] = {}
+    for contender in map(find, names):
+        if found.setdefault(contender.name, contender) != contender:
+            raise ValueError(f"two contenders are called {contender.name}: rename one of the files")
+    return tuple(found.values())
+
+
+def _machines(scheduler: str | None) -> AbstractContextManager[Machines]:
+    if scheduler is None:
+        return nullcontext(ThisMachine())
+    if not find_spec("distributed"):
+        raise ValueError('--scheduler needs Dask: pip install ".[dask]"')
+    from experiments.harness.cluster import connect
+
+    return connect(scheduler)

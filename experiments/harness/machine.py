@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import psutil
-from threadpoolctl import threadpool_info
 
 _ROOT = Path(__file__).resolve().parents[2]
 _TIMED_CODE = ("ournet", "keras_ref", "experiments/harness", "experiments/contenders")
@@ -46,11 +45,10 @@ def usable_cores() -> int:
 def describe_machine() -> dict[str, Any]:
     """The columns of runs.csv that describe this machine."""
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
     columns = {
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": _cpu_name(),
-        "blas": f"{blas['name']} {blas['version']}" + (f", {min(pools)} threads" if pools else ""),
+        "blas": f"{blas['name']} {blas.get('version', '')}".strip(),
         "threads": usable_cores(),
     }
     return columns | {"machine": digest(columns, round(psutil.virtual_memory().total / 2**30))}

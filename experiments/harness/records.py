@@ -119,7 +119,7 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
 
 def write_settings(folder: Path, settings: dict[str, Any]) -> None:
     """Start or update a folder. `settings` extends `describe_experiment` with at least "changes"."""
-    (folder / "curves").mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with atomic_write(folder / "settings.json") as path:
         path.write_text(json.dumps({"format_version": FORMAT_VERSION} | settings, indent=1) + "\n")
 
@@ -139,6 +139,7 @@ def read_settings(folder: Path) -> dict[str, Any]:
 def add(folder: Path, run: Run, curves: Curves | None) -> None:
     """Store a run. Its row is written last, so a kill at any moment leaves whole records."""
     if curves is not None:
+        (folder / "curves").mkdir(exist_ok=True)
         arrays = {name: array for name, array in vars(curves).items() if array is not None}
         with atomic_write(_curves_path(folder, run)) as path, path.open("wb") as file:
             np.savez_compressed(file, **arrays)

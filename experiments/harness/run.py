@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Run:
     reason: str = ""
     steps: int | None = None
     train_seconds: float | None = None  # from arrays to trained weights, compiling included
-    compile_seconds: float | None = None  # the part of that spent building and compiling
+    compile_seconds: float | None = None  # the part of that spent tracing and compiling
     startup_seconds: float | None = None  # starting Python and importing
     peak_rss_mb: float | None = None
     train_loss: float | None = None  # the four scores are of the trained weights, on all rows
@@ -57,6 +58,14 @@ class Curves:
     loss: np.ndarray
     accuracy: np.ndarray | None = None
     probe: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The timed process's answer: its columns of the `Run`, and curves if it finished."""
+
+    columns: dict[str, Any]
+    curves: Curves | None = None
 
 
 def thinned(loss: np.ndarray, accuracy: np.ndarray | None, probe: np.ndarray | None) -> Curves:

@@ -1,0 +1,111 @@
+"""What the three Keras contenders share: the twin model, and curves that cost its `fit` nothing.
+
+Keras logs running means, from which a late, small loss cannot be recovered in float32. So the metrics
+here keep the latest values instead, which is no more work than keeping a mean.
+"""
+
+from __future__ import annotations
+
+import time
+from abc import abstractmethod
+from collections import defaultdict
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from experiments.contenders.base import Progress, Task, Trace, Trainer, no_progress
+from experiments.contenders.parts import classifies
+from keras_ref import to_keras
+from ournet import BinaryCrossEntropy
+
+
+class LatestValues(keras.metrics.Metric):
+    """The values of the last `count` steps, oldest first."""
+
+    def __init__(self, name: str, count: int, dtype: str) -> None:
+        super().__init__(name=name, dtype=dtype)
+        self.count = count
+        self.latest = self.add_variable(shape=(count,) if count > 1 else (), initializer="zeros")
+
+    def update_state(self, value: Any, sample_weight: Any = None) -> None:
+        if self.count > 1:
+            value = ops.concatenate([self.latest[1:], ops.reshape(value, (1,))])
+        self.latest.assign(value)
+
+    def result(self) -> Any:
+        return ops.convert_to_tensor(self.latest)
+
+
+class LatestAccuracies(LatestValues):
+    def __init__(self, count: int, dtype: str, loss: Any) -> None:
+        super().__init__("accuracy", count, dtype)
+        self.binary = isinstance(loss, BinaryCrossEntropy)
+        self.threshold = 0.0 if loss.from_logits else 0.5
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
+        if self.binary:
+            correct = ops.equal(y_pred > self.threshold, y_true > 0.5)
+        else:
+            correct = ops.equal(ops.argmax(y_pred, axis=-1), ops.argmax(y_true, axis=-1))
+        super().update_state(ops.mean(ops.cast(correct, self.dtype)))
+
+
+class Recorder(keras.callbacks.Callback):
+    """Collects the curves after each execution, and ends the fit when the steps are done."""
+
+    def __init__(self, steps: int, per_execution: int, progress: Progress) -> None:
+        super().__init__()
+        self.steps, self.per_execution, self.progress = steps, per_execution, progress
+        self.curves: dict[str, np.ndarray] = defaultdict(lambda: np.empty(steps))
+        self.done = 0
+        self.times = [time.perf_counter()]
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        taken = min(self.per_execution, self.steps - self.done)
+        for name, latest in logs.items():
+            self.curves[name][self.done : self.done + taken] = latest[-taken:] if np.ndim(latest) else latest
+        self.done += taken
+        self.times.append(time.perf_counter())
+        self.progress(self.done)
+        if self.done == self.steps:
+            self.model.stop_training = True
+
+    def compile_seconds(self) -> float:
+        """Keras compiles inside its first execution: this is by how much that outlasted a typical one."""
+        first, *later = np.diff(self.times)
+        return max(0.0, float(first - (np.median(later) if later else 0.0)))
+
+
+class KerasFit(Trainer):
+    def __init__(self, task: Task, steps_per_execution: int = 1, jit_compile: bool | str = "auto") -> None:
+        super().__init__(task)
+        net, dtype = task.net, str(task.net.dtype)
+        keras.config.set_floatx(dtype)
+        self.per_execution = steps_per_execution
+        metrics = [LatestAccuracies(steps_per_execution, dtype, net.loss)] if classifies(net) else None
+        self.model = to_keras(
+            net, metrics=metrics, steps_per_execution=steps_per_execution, jit_compile=jit_compile
+        )
+        self.model._loss_tracker = LatestValues("loss", steps_per_execution, dtype)  # no public way to set it
+        self.compiled = False
+
+    @abstractmethod
+    def fit_arguments(self) -> dict[str, Any]:
+        """The data for `model.fit`, and how to go through it."""
+
+    def train(self, progress: Progress = no_progress) -> Trace:
+        recorder = Recorder(self.task.steps, self.per_execution, progress)
+        self.model.fit(**self.fit_arguments(), shuffle=False, verbose=0, callbacks=[recorder])
+        if recorder.done != self.task.steps:
+            raise RuntimeError(f"Keras stopped after {recorder.done} of {self.task.steps} steps")
+        compile_seconds = 0.0 if self.compiled else recorder.compile_seconds()
+        self.compiled = True
+        return Trace(recorder.curves["loss"], recorder.curves.get("accuracy"), compile_seconds)
+
+    def get_weights(self) -> list[np.ndarray]:
+        return self.model.get_weights()
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.model.predict_on_batch(x)

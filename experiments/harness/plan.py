@@ -1,0 +1,115 @@
+"""What one command is to run, in what order, and the running of one seed."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import PackageNotFoundError
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from experiments.contenders import Contender
+from experiments.harness import machine
+from experiments.harness.definition import Experiment, Variant
+from experiments.harness.process import Job, run_in_fresh_process
+from experiments.harness.run import NOT_INSTALLED, Curves, Outcome, Run
+
+if TYPE_CHECKING:
+    from experiments.datasets import Dataset
+
+MAX_REASON_LENGTH = 300
+
+RunKey = tuple[str, str, int, str, str]
+"""Variant, contender, seed, code and machine. A stored run stands in only for one with the same key."""
+
+Stamps = dict[str, dict[str, Any]]
+"""By contender, the columns of a run that depend on where it is made."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An experiment with the command's options applied. `changes` words those that alter its settings."""
+
+    experiment: Experiment
+    contenders: tuple[Contender, ...]
+    seeds: int
+    data_folder: Path | None = None
+    changes: tuple[str, ...] = ()
+
+    def dataset(self, seed: int) -> Dataset:
+        steps = max(variant.steps for variant in self.experiment.variants)
+        return self.experiment.data(seed, steps, self.data_folder)
+
+    def order(self, seed: int) -> list[tuple[Variant, Contender]]:
+        """The runs of one seed. Contenders take turns to go first, so that drift favours nobody."""
+        runs = []
+        for index, variant in enumerate(self.experiment.variants):
+            first = (seed + index) % len(self.contenders)
+            runs += [(variant, contender) for contender in self.contenders[first:] + self.contenders[:first]]
+        return runs
+
+    def missing(
+        self, seed: int, stamps: Stamps, stored: Collection[RunKey]
+    ) -> list[tuple[Variant, Contender]]:
+        def key(variant: Variant, name: str) -> RunKey:
+            return variant.name, name, seed, stamps[name]["code"], stamps[name]["machine"]
+
+        return [
+            (variant, rival) for variant, rival in self.order(seed) if key(variant, rival.name) not in stored
+        ]
+
+
+def stamp(contenders: Collection[Contender]) -> Stamps:
+    """Describe this machine and its copy of each contender. Empty "versions" mean that it is not installed."""
+    hardware, source = machine.describe_machine(), machine.source_digest()
+    stamps = {}
+    for contender in contenders:
+        try:
+            versions = machine.versions(contender.libraries)
+        except PackageNotFoundError:
+            versions = ""
+        own_file = contender.options["path"].read_bytes().hex() if "path" in contender.options else ""
+        code = machine.digest(source, versions, own_file)
+        stamps[contender.name] = hardware | {"versions": versions, "code": code}
+    return stamps
+
+
+def data_digest(data: Dataset) -> str:
+    parts = [(a.shape, hashlib.sha256(np.ascontiguousarray(a).data).hexdigest()) for a in _arrays(data)]
+    return machine.digest(parts)
+
+
+def run_seed(
+    plan: Plan, seed: int, stored: Collection[RunKey], progress: Callable[[Variant, str, int, int], None]
+) -> Iterator[tuple[Run, Curves | None]]:
+    """Make a seed's missing runs here, one at a time. `progress` takes variant, contender, seed and steps."""
+    stamps = stamp(plan.contenders)
+    missing = plan.missing(seed, stamps, stored)
+    arrays = _arrays(plan.dataset(seed)) if missing else ()
+    for variant, contender in missing:
+        report = partial(progress, variant, contender.name, seed)
+        report(0)
+        if stamps[contender.name]["versions"]:
+            job = Job(contender, variant, seed, plan.experiment.target_loss, plan.experiment.probe)
+            outcome = run_in_fresh_process(job, arrays, report)
+        else:
+            outcome = Outcome({"status": NOT_INSTALLED, "reason": contender.install_command})
+        columns = outcome.columns | stamps[contender.name]
+        columns["reason"] = publishable(columns.get("reason", ""))
+        yield Run(variant.name, contender.name, seed, steps=variant.steps, **columns), outcome.curves
+
+
+def publishable(reason: str) -> str:
+    """One short line in which each path is cut down to its last name, since records get shared."""
+    reason = re.sub(r"\x1b\[[\d;]*m", "", reason).replace(str(Path.home() / "_")[:-1], "/")
+    reason = re.sub(r"(?<![\w.)\]])(?:[A-Z]:\\|/)(?:[^\s/\\'\"]+[/\\])*(?=[\w.])", "", reason)
+    return " ".join(reason.split())[:MAX_REASON_LENGTH]
+
+
+def _arrays(data: Dataset) -> tuple[np.ndarray, ...]:
+    return data.x_train, data.y_train, data.x_test, data.y_test
