@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,10 @@ class Loss(Settings):
     def gradient(self, output: Array, target: Array) -> Array:
         """The derivative of each row's loss by its output, shape (rows, N)."""
         raise NotImplementedError
+
+    def count_rows(self, output: Array, weights: Array | None) -> Any:
+        """What a batch's total loss is divided by. As in Keras, a row counts 1 whatever its weight."""
+        return len(output)
 
 
 @dataclass(frozen=True)

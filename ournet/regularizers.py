@@ -17,6 +17,10 @@ class Regularizer(Settings):
     def gradient(self, param: Array) -> Array:
         raise NotImplementedError
 
+    def for_batch(self, rows: Any) -> "Regularizer":
+        """The penalty on a batch of this size. Keras's do not depend on it; scikit-learn's does."""
+        return self
+
 
 @dataclass(frozen=True)
 class L1(Regularizer):

@@ -61,7 +61,8 @@ def backpropagate(model: Model, variables: Variables, batch: Batch, key: float) 
     loss, accuracy = score(model, output, target, batch.weights)
 
     # The loss is a mean over rows, so each row's derivative counts 1 / rows.
-    delta = model.trained_loss.gradient(output, target) / len(output)
+    rows = model.trained_loss.count_rows(output, batch.weights)
+    delta = model.trained_loss.gradient(output, target) / rows
     if batch.weights is not None:
         delta = delta * batch.weights
 
@@ -79,8 +80,9 @@ def backpropagate(model: Model, variables: Variables, batch: Batch, key: float) 
 
     for index, position, regularizer in model.penalties:
         param, updated = params[index][position], list(gradients[index])
-        loss = loss + regularizer.value(param)
-        updated[position] = updated[position] + regularizer.gradient(param)
+        penalty = regularizer.for_batch(rows)
+        loss = loss + penalty.value(param)
+        updated[position] = updated[position] + penalty.gradient(param)
         gradients[index] = tuple(updated)
     return Backpropagation(loss, accuracy, values[1:], deltas, gradients, state)
 
@@ -115,4 +117,4 @@ def score(model: Model, output: Array, target: Array, weights: Array | None) -> 
     if weights is not None:
         losses = losses * weights.reshape(-1)
     accuracy = loss.correct(output, target).sum() / len(output) if isinstance(loss, ClassLoss) else None
-    return losses.sum() / len(output), accuracy
+    return losses.sum() / loss.count_rows(output, weights), accuracy
