@@ -33,6 +33,7 @@ from ournet.one_step import neural_network
 from ournet.optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, RMSprop
 from ournet.regularizers import L1, L1L2, L2, Regularizer
 from ournet.schedules import CosineDecay, ExponentialDecay, Schedule
+from ournet.storage import load
 from ournet.training import DivergenceError
 
 __all__ = [
@@ -41,5 +42,6 @@ __all__ = [
     "DivergenceError", "Dropout", "EarlyStopping", "ExponentialDecay", "Flatten", "GradientError", "History",
     "Huber", "Layer", "LeakyReLU", "Loss", "MaxPooling2D", "MeanAbsoluteError", "MeanSquaredError", "Mode",
     "Network", "Optimizer", "Parameter", "RMSprop", "ReLU", "Regularizer", "Rescaling", "Schedule", "SiLU",
-    "Sigmoid", "Softmax", "Tanh", "UnitNormalization", "Untraceable", "check_gradients", "neural_network",
+    "Sigmoid", "Softmax", "Tanh", "UnitNormalization", "Untraceable", "check_gradients", "load",
+    "neural_network",
 ]  # fmt: skip

@@ -19,7 +19,7 @@ from ournet.engines import ENGINES
 from ournet.history import History
 from ournet.layers import Layer, Mode
 from ournet.losses import ClassLoss, Loss, MeanSquaredError
-from ournet.model import Model
+from ournet.model import Model, Variables
 from ournet.optimizers import SGD, Optimizer
 from ournet.prediction import Predictor
 from ournet.randomness import step_keys
@@ -39,10 +39,18 @@ class Network:
         seed: int = 0,
         dtype: Any = "float32",
     ) -> None:
-        self.model = Model(layers, input_shape, loss, optimizer, dtype)
-        self.seed = whole_number("seed", seed, 0)
-        self.variables = self.model.initial_variables(self.seed)
-        self.position = Position()
+        model, seed = Model(layers, input_shape, loss, optimizer, dtype), whole_number("seed", seed, 0)
+        self._hold(model, seed, model.initial_variables(seed), Position())
+
+    @classmethod
+    def restore(cls, model: Model, seed: int, variables: Variables, position: Position) -> Network:
+        """A network that stands where another stood. It draws no initial weights."""
+        net = cls.__new__(cls)
+        net._hold(model, seed, variables, position)
+        return net
+
+    def _hold(self, model: Model, seed: int, variables: Variables, position: Position) -> None:
+        self.model, self.seed, self.variables, self.position = model, seed, variables, position
         self.history: History | None = None  # of the latest fit, even an interrupted one
         self.stop_training = False
         self.predictor = Predictor()
