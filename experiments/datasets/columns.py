@@ -1,5 +1,6 @@
 """Turn a table's columns of text into numbers or categories, naming the row and column of any mistake."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from experiments.datasets.csv_file import TEXT, Table
 from experiments.datasets.dataset import LARGEST_VALUE, DataError
 from experiments.datasets.number_format import NUMBER_LIKE, NumberFormat
 
+INVISIBLE = re.compile("[\\x00-\\x1f\\u200b\\ufeff]")  # would make two categories that look alike
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
 
 
@@ -78,6 +80,8 @@ class Column:
                 if not allow_missing:
                     raise self._missing(cell)
                 clean[cell] = ""
+            if INVISIBLE.search(clean[cell]):
+                raise self.error(cell, f"{cell[:40]!r} holds an invisible character")
             usual = usual_spelling.setdefault(clean[cell].casefold(), clean[cell])
             if usual != clean[cell] and not declared:
                 raise self.error(

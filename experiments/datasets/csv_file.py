@@ -14,6 +14,7 @@ from experiments.datasets.arrays import reading
 from experiments.datasets.dataset import DataError
 
 DELIMITERS = ",;\t|"
+TOTALS = ("total", "totals", "grand total", "sum")
 MAX_BYTES = 2**28
 MAX_TITLE_ROWS = 50
 CHUNK_CELLS = 2**16
@@ -133,4 +134,10 @@ def _table(rows: Iterator[Row], delimiter: str, path: Path) -> Table:
         chunks.append(np.array([cells[:width] for _, cells in chunk], TEXT))
     if not lines:
         raise DataError(f"{path} has a header but no rows")
-    return Table(path, delimiter, np.array(lines), names, np.concatenate(chunks))
+    table = Table(path, delimiter, np.array(lines), names, np.concatenate(chunks))
+    for position, cell in enumerate(table.cells[-1]):
+        if cell.casefold().rstrip(":") in TOTALS and (table.cells[:, position] == cell).sum() == 1:
+            raise DataError(
+                f"{path}, row {lines[-1]}: {cell!r} marks a row of totals, not of data. Remove it"
+            )
+    return table

@@ -23,6 +23,7 @@ class Dataset:
     y_test: np.ndarray
     name: str = ""
     class_names: tuple[str, ...] = ()  # empty for regression
+    notes: tuple[str, ...] = ()  # how a user's file was understood
 
     @property
     def input_shape(self) -> tuple[int, ...]:

@@ -24,6 +24,7 @@ class Rows:
     targets: np.ndarray
     test_rows: int = 0  # the last ones, if the user gave a test set
     categories: tuple[np.ndarray, ...] = ()  # one array of text per categorical column
+    notes: tuple[str, ...] = ()
 
 
 def read_csv_rows(settings: DataSettings, folder: Path, classes: bool) -> Rows:
@@ -34,6 +35,8 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool) -> Rows:
         for key in ("target", "categorical", "ignore")
     )
     inputs = [name for name in _named_columns(tables[0]) if name not in {*targets, *ignored}]
+    if classes and len(targets) > 1:
+        raise DataError("data.target: a classifier takes one target column")
     if not inputs:
         raise DataError(f"{paths[0]} has no column left to use as an input")
     formats = [_number_format(table, settings, {*declared, *ignored}) for table in tables]
@@ -59,14 +62,19 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool) -> Rows:
     for path, kept in zip(paths, np.split(complete, [training_rows]), strict=False):
         if not kept.any():
             raise DataError(f"{path}: every row has a missing value; list the empty columns in data.ignore")
-    numeric = [values[name][complete] for name in inputs if values[name].dtype.kind != "T"]
-    if classes and len(targets) > 1:
-        raise DataError("data.target: a classifier takes one target column")
+    categorical = [name for name in inputs if values[name].dtype.kind == "T"]
+    numeric = [name for name in inputs if name not in categorical]
+    notes = [f"numeric inputs: {listed(numeric)}"] if numeric else []
+    for name in categorical:
+        notes.append(f"categories of {name!r}: {listed(np.unique(values[name][complete]).tolist())}")
+    if not complete.all():
+        notes.append(f"rows dropped for a missing value: {np.sum(~complete):,}")
     return Rows(
-        np.column_stack(numeric) if numeric else np.empty((complete.sum(), 0)),
+        np.column_stack([np.empty((complete.sum(), 0)), *(values[name][complete] for name in numeric)]),
         np.column_stack([values[name][complete] for name in targets]),
         int(complete[training_rows:].sum()),
-        tuple(values[name][complete] for name in inputs if values[name].dtype.kind == "T"),
+        tuple(values[name][complete] for name in categorical),
+        tuple(notes),
     )
 
 
@@ -102,7 +110,7 @@ def _check_categories(values: np.ndarray, source: str, declared: bool) -> None:
     names_rows = len(values) >= MIN_ROWS_TO_SPOT_NAMES and 2 * len(distinct) > len(values)
     if not declared and (names_rows or len(distinct) > MAX_CATEGORIES):
         raise DataError(
-            f"{source}: {len(distinct):,} different values ({listed(distinct, 3)}) look like names or free text. "
+            f"{source}: {len(distinct):,} different values ({listed(distinct, 3)}) look like names. "
             "List the column in data.ignore, or in data.categorical"
         )
     check_size((len(values), len(distinct)), source)

@@ -41,7 +41,13 @@ def load_user_data(settings: DataSettings, folder: Path, classes: bool, flat: bo
         y_train, y_test = y[train], y[test]
     shape = (-1, *_row_shape(x_train.shape[1:], settings.shape, flat))
     return Dataset(
-        x_train.reshape(shape), y_train, x_test.reshape(shape), y_test, settings.path.name, class_names
+        x_train.reshape(shape),
+        y_train,
+        x_test.reshape(shape),
+        y_test,
+        settings.path.name,
+        class_names,
+        rows.notes,
     )
 
 
@@ -50,7 +56,8 @@ def _read_arrays(settings: DataSettings, folder: Path) -> Rows:
     if settings.test_path or settings.test_target:
         test_names = (settings.test_inputs or settings.inputs, settings.test_target or settings.target[0])
         sources.append((settings.test_path or settings.path, *test_names))
-    xs, ys = [], []
+    xs: list[np.ndarray] = []
+    ys: list[np.ndarray] = []
     for relative, inputs, target in sources:
         path = folder / relative.expanduser()
         if settings.file_format == "npz":

@@ -72,6 +72,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
         ("x,kind\n1 kg,a\n2 kg,b\n", {}, "row 2, column 'x': '1 kg' is not a number"),
         ("x,kind\n1,1\n2,O\n", {}, "row 3, column 'kind'"),
         ("x,kind\n" + "".join(f"id{i},a\n" for i in range(30)), {}, "look like names"),
+        (CLEAN.replace("1.5,red", "1.5,red\0"), {}, "row 2, column 'colour'.*invisible"),
+        ("id,x,kind\na,1,2\nb,3,4\nTotal,4,6\n", {"ignore": ["id"]}, "row 4: 'Total' marks a row of totals"),
         ("x,X,kind\n1,2,a\n", {}, "two columns are named 'X'"),
         ("x,,kind\n1,2,a\n", {}, "column 2 has values but no name"),
         ("x,kind\n", {}, "no rows"),
@@ -88,6 +90,14 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
 def test_a_mistake_is_named(tmp_path, text, keys, message):
     with pytest.raises(DataError, match=message):
         load(tmp_path, text, **keys)
+
+
+def test_the_notes_say_how_the_file_was_read(tmp_path):
+    assert load(tmp_path, CLEAN + ",green,a\n", missing="drop").notes == (
+        "numeric inputs: 'size'",
+        "categories of 'colour': 'blue', 'red'",
+        "rows dropped for a missing value: 1",
+    )
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

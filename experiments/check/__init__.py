@@ -1,0 +1,1 @@
+"""`python -m experiments.check my_net.py`: step a user's network beside Keras and explain any gap."""

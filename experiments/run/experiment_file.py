@@ -1,0 +1,107 @@
+"""The keys of an experiment file, and its reader."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from experiments.datasets.arrays import reading
+from experiments.datasets.settings import DataSettings, Settings
+from experiments.harness.cli import MAX_SEEDS, MAX_STEPS
+from ournet.description import rebuild
+
+MAX_BYTES = 2**20
+MAX_PROBLEMS = 3
+
+
+def _part(role: str, needs: str) -> BeforeValidator:
+    """Build a layer, loss or optimizer from its table, or from its bare name."""
+
+    def build(value: Any) -> Any:
+        if not isinstance(value, str | dict):
+            raise ValueError(f'expected a name or a table such as {{ type = "..." }}, not {value!r}')
+        part = rebuild({"type": value} if isinstance(value, str) else value)
+        if not hasattr(part, needs):
+            raise ValueError(f"{type(part).__name__} is not {role}")
+        return part
+
+    return BeforeValidator(build)
+
+
+class ModelSettings(Settings):
+    layers: list[Annotated[Any, _part("a layer", "forward")]] = Field(min_length=1)
+    loss: Annotated[Any, _part("a loss", "gradient")]
+    dtype: Literal["float32", "float64"] = "float32"
+
+
+class TrainingSettings(Settings):
+    optimizer: Annotated[Any, _part("an optimizer", "learning_rate")]
+    batch_size: int = Field(32, gt=0)
+    epochs: int | None = Field(None, gt=0)
+    steps: int | None = Field(None, gt=0, le=MAX_STEPS)
+    shuffle: bool = True
+    target_loss: float | None = None
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if (self.epochs is None) == (self.steps is None):
+            raise ValueError("give either epochs or steps")
+        return self
+
+
+class ExperimentFile(Settings):
+    name: str | None = None
+    title: str | None = None
+    description: str = ""
+    contenders: list[str] = Field(["ournet", "keras"], min_length=1)
+    seeds: int = Field(1, gt=0, le=MAX_SEEDS)
+    data: DataSettings
+    model: ModelSettings
+    training: TrainingSettings
+
+
+TABLES: dict[str, type[Settings]] = {
+    "": ExperimentFile,
+    "data.": DataSettings,
+    "model.": ModelSettings,
+    "training.": TrainingSettings,
+}
+
+
+def read_experiment_file(path: Path) -> ExperimentFile:
+    """Raises ValueError with one line that names each bad key."""
+    with reading(path, "TOML in UTF-8"):
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    try:
+        return ExperimentFile.model_validate(content)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise ValueError(f"{path}: {'; '.join(map(_worded, problems[:MAX_PROBLEMS]))}") from None
+
+
+def _worded(problem: ErrorDetails) -> str:
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    if problem["type"] == "extra_forbidden":
+        return f"{key} is not a known key{_suggestion(key)}"
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    if problem["type"] == "model_type":
+        return f"{key} must be a table, headed [{key}]"
+    if problem["type"] == "path_type":
+        return f"{key} must be a file name in quotes"
+    return f"{key}: {problem['msg'].removeprefix('Input ')} (found {str(problem['input'])[:40]!r})"
+
+
+def _suggestion(key: str) -> str:
+    known = {name: table + name for table, settings in TABLES.items() for name in settings.model_fields}
+    known["learning_rate"] = "training.optimizer.learning_rate"
+    close = difflib.get_close_matches(key.rpartition(".")[2].lower(), known, n=1, cutoff=0.7)
+    return f" (did you mean {known[close[0]]}?)" if close else ""

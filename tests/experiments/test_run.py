@@ -1,0 +1,92 @@
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from experiments.run.build import build_experiment
+from experiments.run.cli import main
+from experiments.run.experiment_file import read_experiment_file
+from ournet import SGD, Dense, ExponentialDecay
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def edited(path, edits):
+    text = (EXAMPLES / "fruit.toml").read_text()
+    for old, new in edits.items():
+        assert text.count(old) == 1
+        text = text.replace(old, new)
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")  # as Notepad may save it
+    return path
+
+
+def test_the_example_trains_beside_the_example_network(tmp_path):
+    contenders = f"numpy,{EXAMPLES / 'my_net.py'}"
+    assert main([str(EXAMPLES / "fruit.toml"), "--contenders", contenders, "--out", str(tmp_path)]) == 0
+    runs = pd.read_csv(tmp_path / "fruit" / "runs.csv").set_index("contender")
+    assert runs.test_accuracy.min() > 0.8  # guessing gives a third
+    assert runs.test_loss["my_net.py"] == pytest.approx(runs.test_loss["numpy"], rel=1e-2)
+    assert list((tmp_path / "fruit").rglob("*.png"))
+
+
+def test_the_file_becomes_the_definition(tmp_path):
+    schedule = (
+        '{ type = "ExponentialDecay", initial_learning_rate = 0.1, decay_steps = 10, decay_rate = 0.5 }'
+    )
+    path = edited(tmp_path / "mnist.toml", {"0.1": schedule, "batch_size = 24": "batch_size = 100"})
+    experiment, _ = build_experiment(read_experiment_file(path), path, EXAMPLES)
+    (variant,) = experiment.variants
+    assert experiment.name == "my-mnist"
+    assert variant.layers == (Dense(16, "relu"), Dense(3, "softmax"))
+    assert (variant.optimizer, variant.steps) == (SGD(ExponentialDecay(0.1, 10, 0.5)), 300)
+    assert pickle.loads(pickle.dumps(experiment.data))(0, 300, None).x_train.shape == (240, 6)
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        (
+            {"batch_size": "batchsize"},
+            "training.batchsize is not a known key (did you mean training.batch_size?)",
+        ),
+        ({"= 24": "= 0"}, "training.batch_size: should be greater than 0"),
+        ({"= 24": "= true"}, "training.batch_size: should be a valid integer"),
+        ({"epochs = 100": ""}, "training: give either epochs or steps"),
+        ({"epochs = 100": "epochs = 99999999999"}, "training.epochs"),
+        ({'target = "fruit"': ""}, "data.target is missing"),
+        ({'target = "fruit"': "target = fruit"}, "line 7"),
+        ({'target = "fruit"': 'target = "fruit"\ninputs = "x"'}, "data: inputs does not apply to CSV"),
+        ({'target = "fruit"': 'target = "fruit"\nencoding = "ansi9"'}, "data.encoding"),
+        ({'"fruit.csv"': '"fruit.xlsx"'}, "not named as CSV, NPZ or IDX"),
+        ({"units = 16": "unit = 16"}, "model.layers[1]: Dense has no setting 'unit'"),
+        ({"units = 16": "units = 99999999999"}, "model.layers"),
+        ({"units = 3": "units = 4"}, "model.layers: the last layer must have 3 units, not 4"),
+        ({', activation = "softmax"': ""}, "Softmax"),
+        ({'"CrossEntropy"': '"Adam"'}, "model.loss: Adam is not a loss"),
+        (
+            {
+                '"CrossEntropy"': '"BinaryCrossEntropy"',
+                '3, activation = "softmax"': '1, activation = "sigmoid"',
+            },
+            "3 classes",
+        ),
+        ({"0.1": '"fast"'}, "training.optimizer"),
+        ({"[data]": 'contenders = ["kerass"]\n[data]'}, "contenders: unknown contender 'kerass'"),
+        ({"[data]": 'name = "../up"\n[data]'}, "cannot name an experiment"),
+    ],
+)
+def test_a_mistake_is_named_by_key_in_one_line(tmp_path, capsys, edits, message):
+    assert main([str(edited(tmp_path / "a.toml", edits)), "--data", str(EXAMPLES), "--dry-run"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_two_classes_take_one_sigmoid(tmp_path, capsys):
+    (tmp_path / "fruit.csv").write_text((EXAMPLES / "fruit.csv").read_text().replace("lemon", "pear"))
+    edits = {
+        '"CrossEntropy"': '"BinaryCrossEntropy"',
+        '3, activation = "softmax"': '1, activation = "sigmoid"',
+    }
+    assert main([str(edited(tmp_path / "a.toml", edits)), "--dry-run"]) == 0
+    assert "classes 'apple', 'pear'; the rarest has 100 rows" in capsys.readouterr().out
