@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -57,6 +57,9 @@ class NumpyEngine:
                 batch = self.data.batch(slice(rows[0], rows[-1] + 1) if chunk.consecutive else rows)
                 variables, loss, accuracy = train_step(self.model, variables, batch, Coefficients(*row))
                 scores.append((loss, accuracy or 0))
+                if self.model.custom_parts:  # in NumPy, `mask / 0.8` is enough to make float64
+                    arrays = (array.astype(self.model.dtype, copy=False) for array in variables.arrays())
+                    variables = variables.with_arrays(arrays)
         return variables, np.array(scores, self.model.dtype)
 
 
@@ -71,12 +74,15 @@ def forward_seconds(model: Model, rows: int) -> float:
     return len(model.layers) * CALL_COST / 3 + rows * (values * VALUE_COST + multiplies * MULTIPLY_COST)
 
 
+def arithmetic_seconds(model: Model, variables: Variables, rows: int) -> float:
+    """An estimate of one training step in the NumPy engine, without Python's share."""
+    updated = sum(array.size for array in variables.arrays())
+    return 3 * (forward_seconds(model, rows) - forward_seconds(model, 0)) + updated * VALUE_COST
+
+
 def step_seconds(model: Model, variables: Variables, rows: int) -> float:
-    """An estimate of one training step in the NumPy engine."""
-    updated = [*chain(*variables.params), *chain(*variables.slots)]
-    return 3 * forward_seconds(model, rows) + sum(
-        CALL_COST / 2 + array.size * VALUE_COST for array in updated
-    )
+    calls = len(model.layers) + len(variables.arrays()) / 2
+    return calls * CALL_COST + arithmetic_seconds(model, variables, rows)
 
 
 @contextmanager

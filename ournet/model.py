@@ -79,6 +79,12 @@ class Model:
                 f"a loss takes flat rows, not rows of shape {self.shapes[-1]}: end with Flatten()"
             )
 
+        parts = [*self.layers, loss, optimizer, *(penalty for _, _, penalty in self.penalties)]
+        kinds = dict.fromkeys(map(type, parts))
+        self.custom_parts = tuple(
+            kind.__name__ for kind in kinds if not kind.__module__.startswith("ournet.")
+        )
+
         # Training runs `trained_layers` into `trained_loss`, which may have taken over the last activation.
         self.trained_layers, self.trained_loss = self.layers, self.loss
         if isinstance(loss, ClassLoss) and type(self.layers[-1]) is loss.activation:

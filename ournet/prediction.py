@@ -43,8 +43,7 @@ class Predictor:
         rows = Rows("x", x, model.shapes[0], model.dtype)
         native = self._native(net, model.layers, len(rows), engine)
         if native is not None:
-            if len(rows) == 1:
-                self.one_row = native.one_row(net.variables)
+            self.one_row = native.one_row
             return native.predict(net.variables, rows, threads)
         rows.require_finite()
         output = np.empty((len(rows), *model.shapes[-1]), model.dtype)

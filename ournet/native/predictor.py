@@ -1,5 +1,114 @@
-from ournet.engines import Untraceable
+"""The native engine for `predict` and `evaluate`."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from ournet.arrays import Array
+from ournet.data import Rows
+from ournet.engines import forward_seconds
+from ournet.layers import Layer
+from ournet.model import Model, Variables
+from ournet.native import target as targets
+from ournet.native.graph import Graph
+from ournet.native.jit import addresses
+from ournet.native.memory import Stream
+from ournet.native.program import Program
+from ournet.native.runtime import KERNEL, Team, execute
+from ournet.native.tracing import NativeVariables, choose_tasks, load, naming_the_part, require_agreement
+from ournet.step import forward
+
+STEP_ROWS = 1024
+RUN_VALUES = 2**22  # of input in one call of the generated code, which also keeps Ctrl-C prompt
+RUN_SECONDS = 0.5  # by the NumPy engine's estimate, as is the next
+SECONDS_TO_START_THREADS = 1e-3
 
 
-def NativePredictor(*args):
-    raise Untraceable("the native engine is not written yet")
+class NativePredictor:
+    """Compiles `step.forward`. Batches are rounded up to a power of two rows by repeating the last."""
+
+    def __init__(self, model: Model, layers: tuple[Layer, ...], variables: Variables) -> None:
+        self.model, self.layers = model, layers
+        self.target = targets.Target.of(targets.host_cpu(), model.dtype)
+        self.variables = NativeVariables(self.target, variables._replace(slots=[]))
+        self.row_seconds = forward_seconds(model, 1) - forward_seconds(model, 0)
+        self.width, self.outputs = math.prod(model.shapes[0]), model.shapes[-1][0]
+        self.streams = Stream(self.width), Stream(self.outputs)
+        self.programs: dict[tuple[int, int], Program] = {}
+        self.lock = threading.Lock()  # programs share their buffers
+        self.one_row = self._one_row(variables)
+        if model.custom_parts:
+            x = np.random.default_rng(0).random((4, *model.shapes[0])).astype(model.dtype)
+            native = self.predict(variables, Rows("x", x, model.shapes[0], model.dtype), 1)
+            require_agreement([native], forward(layers, variables, x, False)[0][-1:], model.custom_parts)
+
+    def predict(self, variables: Variables, x: Rows, threads: int | None) -> Array:
+        output = np.empty((len(x), self.outputs), self.model.dtype)
+        worthwhile = len(x) * self.row_seconds > SECONDS_TO_START_THREADS or threads is not None
+        tasks = choose_tasks(threads, min(len(x), STEP_ROWS) * self.row_seconds) if worthwhile else 1
+        affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, 2**17)
+        size = max(int(affordable // STEP_ROWS), 1) * STEP_ROWS
+        with self.lock, closing(Team(self.target, tasks)) as team:
+            self.variables.load(variables)
+            for start in range(0, len(x), size):
+                self._run(team, variables, x[start : start + size], output[start : start + size])
+        if np.isnan(output[:, 0]).any():
+            x.require_finite()
+        return output
+
+    def _run(self, team: Team, like: Variables, x: Array, output: Array) -> None:
+        whole, rest = divmod(len(x), STEP_ROWS)
+        sizes = [STEP_ROWS] * whole + [1 << (rest - 1).bit_length()] * (rest > 0)
+        for size in set(sizes):
+            if (size, team.tasks) not in self.programs:
+                self.programs[size, team.tasks] = self._compile(like, size, team.tasks, self.streams)
+        order, bounds = np.arange(sum(sizes)), np.arange(len(sizes)) * STEP_ROWS
+        order[len(x) :] = len(x) - 1
+        for stream, array in zip(self.streams, (x, output), strict=True):
+            stream.aim(array, order, bounds)
+        team.run(np.array([self.programs[size, team.tasks].address for size in sizes], np.int64))
+        for stream in self.streams:
+            stream.release()
+
+    def _compile(self, like: Variables, rows: int, tasks: int, streams: tuple[Stream, Stream]) -> Program:
+        graph = Graph(self.target, rows, tasks)
+        x = load(graph, streams[0], (self.width,))
+        with naming_the_part():
+            variables = self.variables.symbols(graph, like._replace(slots=[]))
+            output: Any = forward(self.layers, variables, x.reshape(rows, *self.model.shapes[0]), False)[0][
+                -1
+            ]
+            if output.shape != (rows, self.outputs):
+                raise ValueError(f"its output has shape {output.shape}, not {(rows, self.outputs)}")
+            # NaN or infinity in a row makes its output NaN, so that the input needs no pass of its own.
+            output = output + (x * 0).sum(axis=-1, keepdims=True)
+        return Program(graph, [graph.like(output.node, "store", output.node, detail=streams[1])])
+
+    def _one_row(self, like: Variables) -> Callable[[Variables, Any], Array | None]:
+        """The shortest way from one row to its output. It returns None for anything unusual."""
+        shape, native, lock = (1, *self.model.shapes[0]), self.variables, self.lock
+        row, output = np.zeros(shape, self.model.dtype), np.zeros((1, self.outputs), self.model.dtype)
+        streams, first = (Stream(self.width), Stream(self.outputs)), np.zeros(1, np.int64)
+        for stream, array in zip(streams, (row, output), strict=True):
+            stream.aim(array, first, first)
+        program = self._compile(like, 1, 1, streams)
+        program.memory.kept.append(streams)
+        call, cells = KERNEL(addresses(self.target, [(execute,)])[execute,]), output.reshape(-1).data
+
+        def one_row(variables: Variables, x: Any) -> Array | None:
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype.char not in "fd":
+                return None
+            with lock:
+                if variables is not native.current:
+                    native.load(variables)
+                row[...] = x
+                call(program.call_lists[0], 0)
+                return output.copy() if cells[0] == cells[0] else None
+
+        return one_row

@@ -1,5 +1,140 @@
-from ournet.engines import Untraceable
+"""The native engine for `fit`."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ournet.arrays import Array
+from ournet.batches import Chunk, Position
+from ournet.data import Data, Rows
+from ournet.engines import NumpyEngine, arithmetic_seconds
+from ournet.model import Model, Variables
+from ournet.native import target as targets
+from ournet.native.graph import Graph
+from ournet.native.kernels.fused import COEFFICIENTS
+from ournet.native.memory import Stream
+from ournet.native.program import Program
+from ournet.native.runtime import Team
+from ournet.native.sparsity import constant_row
+from ournet.native.symbols import Symbol
+from ournet.native.tracing import NativeVariables, choose_tasks, load, naming_the_part, require_agreement
+from ournet.step import Batch, Coefficients, train_step
+
+RUN_STEPS = 2**12  # in one call of the generated code
+STAGED_BYTES = 2**24  # of rows that must be converted before use
+SECONDS_TO_WAKE_HELPERS = 1e-3  # by the NumPy engine's estimate
 
 
-def NativeEngine(*args):
-    raise Untraceable("the native engine is not written yet")
+class NativeEngine:
+    """Compiles `step.train_step`, once for each size of batch. Its threads end with its `with` block."""
+
+    name = "native"
+
+    def __init__(
+        self, model: Model, variables: Variables, data: Data, batch_size: int, threads: int | None
+    ) -> None:
+        self.model, self.compile_seconds = model, 0.0
+        self.target = targets.Target.of(targets.host_cpu(), model.dtype)
+        self.step_seconds = arithmetic_seconds(model, variables, batch_size)
+        self.tasks = choose_tasks(threads, self.step_seconds)
+        self.variables = NativeVariables(self.target, variables)
+        self.sources: list[Rows] = [rows for rows in (data.x, data.y, data.weights) if rows is not None]
+        self.streams = [Stream(math.prod(rows.shape)) for rows in self.sources]
+        self.constant_row = constant_row(model, data.x, batch_size)
+        staged = (
+            sum(math.prod(rows.shape) for rows in self.sources if not rows.is_ready) * model.dtype.itemsize
+        )
+        self.run_steps = min(max(STAGED_BYTES // max(staged * batch_size, 1), 1), RUN_STEPS)
+
+        self.coefficients = np.zeros((RUN_STEPS, COEFFICIENTS))
+        self.scores = np.zeros((2, RUN_STEPS), model.dtype)
+        self.score_streams, each_step = [Stream(1), Stream(1)], np.arange(RUN_STEPS)
+        for stream, scores in zip(self.score_streams, self.scores, strict=True):
+            stream.aim(scores, each_step, each_step)
+
+        self.programs: dict[int, Program] = {}
+        self._program(variables, batch_size)
+        self.team = Team(self.target, self.tasks)
+        if model.custom_parts:
+            self._compare_first_step(variables, data, batch_size)
+
+    def __enter__(self) -> NativeEngine:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.team.close()
+
+    def run(self, variables: Variables, chunk: Chunk, coefficients: Array) -> tuple[Variables, Array]:
+        self.variables.load(variables)
+        self.variables.current = None
+        scores = np.empty((len(coefficients), 2), self.model.dtype)
+        for first in range(0, len(scores), self.run_steps):
+            bounds = chunk.bounds[first : first + self.run_steps + 1]
+            sizes = bounds[1:] - bounds[:-1]
+            programs = np.empty(steps := len(sizes), np.int64)
+            for size in set(sizes.tolist()):
+                programs[sizes == size] = self._program(variables, size).address
+            for rows, stream in zip(self.sources, self.streams, strict=True):
+                if rows.is_ready:
+                    stream.aim(rows.source, chunk.order, bounds)
+                else:
+                    numbers = chunk.order[bounds[0] : bounds[-1]]
+                    stream.aim(rows[numbers], np.arange(len(numbers)), bounds - bounds[0])
+            self.coefficients[:steps] = coefficients[first : first + steps]
+            self.team.run(programs, alone=steps * self.step_seconds < SECONDS_TO_WAKE_HELPERS)
+            scores[first : first + steps] = self.scores[:, :steps].T
+        return self.variables.read(variables), scores
+
+    def _program(self, like: Variables, batch_size: int) -> Program:
+        if batch_size not in self.programs:
+            began = time.perf_counter()
+            self.programs[batch_size] = self._compile(like, batch_size)
+            self.compile_seconds += time.perf_counter() - began
+        return self.programs[batch_size]
+
+    def _compile(self, like: Variables, batch_size: int) -> Program:
+        graph = Graph(self.target, batch_size, self.tasks)
+        variables = self.variables.symbols(graph, like)
+        batch = [
+            load(graph, stream, rows.shape) for stream, rows in zip(self.streams, self.sources, strict=True)
+        ]
+        if self.constant_row is not None:
+            graph.sparse[batch[0].flat_source()] = self.constant_row
+        coefficients: list[Any] = [
+            Symbol(graph, graph.add("coefficient", (), 1, 1, False, column.ctypes.data), ())
+            for column in self.coefficients.T
+        ]
+        with naming_the_part():
+            updated, *scores = train_step(self.model, variables, Batch(*batch), Coefficients(*coefficients))
+            ends = []
+            for stream, score in zip(self.score_streams, scores, strict=True):
+                if score is not None:
+                    ends.append(graph.add("store", (score.number,), 1, 1, False, stream))
+            changes = []
+            for old, new in zip(variables.arrays(), updated.arrays(), strict=True):
+                if new is not old:
+                    new = Symbol.of(graph, new)
+                    if new.shape != old.shape or new.batched:
+                        raise ValueError(f"a parameter of shape {old.shape} would become {new.shape}")
+                    # The copy keeps a swap of two variables from reading one that is already overwritten.
+                    changes.append((old.node, graph.like(new.node, "copy", new.number)))
+        ends += [graph.like(variable, "assign", value, detail=variable) for variable, value in changes]
+        return Program(graph, ends)
+
+    def _compare_first_step(self, variables: Variables, data: Data, batch_size: int) -> None:
+        """Only the loss and the state are compared: a sign-like update magnifies a gradient's rounding."""
+        chunk = Chunk(np.arange(batch_size), np.array([0, batch_size]), True, [], Position())
+        coefficients = np.array([[1e-3, 1e-3, 0]])
+        try:
+            results = [
+                engine.run(variables, chunk, coefficients) for engine in (self, NumpyEngine(self.model, data))
+            ]
+            native, reference = ([scores[:, 0], *updated.arrays()] for updated, scores in results)
+            require_agreement(native, reference, self.model.custom_parts)
+        except BaseException:
+            self.team.close()
+            raise

@@ -1,0 +1,1 @@
+"""Functions that write machine code. Each docstring lists the arguments of the code that it writes."""

@@ -1,0 +1,87 @@
+"""Kernels that only move values: between the user's arrays and buffers, and within an image."""
+
+from ournet.native.ir import Code, Value
+from ournet.native.kernels.sparse import MASK_LANES
+
+ROWS_AHEAD = 4  # shuffled rows lie where the CPU cannot guess
+
+
+def transfer(code: Code, action: str) -> None:
+    """ "load" rows of a stream into a buffer, "store" them, or load them "sparse", less a constant row.
+
+    The stream, the buffer, the constant row, the buffer's bits; the buffer's stride, rows, width, number of the
+    first row. A stream is three addresses: an array, and the `order` and `bounds` of a chunk.
+    """
+    lanes = MASK_LANES if action == "sparse" else code.target.lanes
+    vector, alignment = f"<{lanes} x {code.real}>", code.constant("i32", code.target.itemsize)
+    stream, buffer, constants, bits = code.read(4, "ptr")
+    stride, rows, width, first_row = code.read(4)
+    array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
+    numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
+    last = (width - 1) & -lanes
+    tail = code.sequence(range(lanes)) < (width - last).cast("trunc", "i32").splat(lanes)
+
+    with code.loop(rows) as row:
+        outside = array.at(numbers.at(row, "i64").load("i64") * width)
+        ahead = array.at(numbers.at((row + ROWS_AHEAD).at_most(rows - 1), "i64").load("i64") * width)
+        inside = buffer.at(row * stride)
+
+        def copy(column: Value, is_tail: bool) -> None:
+            place = outside.at(column)
+            if action == "store":
+                values = inside.at(column).load(vector)
+                if is_tail:
+                    code.intrinsic("masked.store", "void", values, place, alignment, tail)
+                else:
+                    place.store(values)
+                return
+            ahead.at(column).prefetch(2)
+            zeros = code.constant(vector, 0)
+            values = (
+                code.intrinsic("masked.load", vector, place, alignment, tail, zeros)
+                if is_tail
+                else place.load(vector)
+            )
+            if action == "sparse":
+                values = values - constants.at(column).load(vector)
+                bits.at(row * stride).at(column >> 3, "i8").store(
+                    values.differs(0).cast("bitcast", f"i{lanes}")
+                )
+            inside.at(column).store(values)
+
+        with code.when(last > 0), code.loop(last, lanes) as column:
+            copy(column, False)
+        copy(last, True)
+
+
+def fill(code: Code) -> None:
+    """The buffer; how many values; the value."""
+    (buffer,), (count,), (value,) = code.read(1, "ptr"), code.read(1), code.read(1, "double")
+    vector = value.cast("fptrunc", code.real).splat()
+    with code.loop(count, code.target.lanes) as offset:
+        buffer.at(offset).store(vector)
+
+
+def move(code: Code, length: int, adds: bool) -> None:
+    """Copy or add runs of `length` values within each image.
+
+    Destination, source, table of (destination, source) offsets; each side's stride by image; images, runs.
+    """
+    lanes = code.target.lanes
+    destination, source, table = code.read(3, "ptr")
+    destination_stride, source_stride, images, runs = code.read(4)
+
+    def copy(to: Value, origin: Value, count: int) -> None:
+        values = origin.load(f"<{count} x {code.real}>")
+        to.store(values + to.load(values.type) if adds else values)
+
+    with code.loop(images) as image:
+        bases = destination.at(image * destination_stride), source.at(image * source_stride)
+        with code.loop(runs * 2, 2) as run:
+            to, origin = (base.at(table.at(run + side, "i64").load("i64")) for side, base in enumerate(bases))
+            whole = length // lanes * lanes
+            if whole:
+                with code.loop(whole, lanes) as offset:
+                    copy(to.at(offset), origin.at(offset), lanes)
+            if length > whole:
+                copy(to.at(whole), origin.at(whole), length - whole)

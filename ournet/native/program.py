@@ -1,0 +1,132 @@
+"""Gives a scheduled graph its memory, and writes out each task's calls, block by block."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import chain
+
+import numpy as np
+
+from ournet.native.calls import Block, Call, CallWriter, even_size
+from ournet.native.graph import Graph, Node
+from ournet.native.jit import addresses
+from ournet.native.kernels.product import STRIP_BYTES
+from ournet.native.memory import Memory
+from ournet.native.runtime import RUNTIME
+from ournet.native.schedule import Group, Schedule, loop_shape
+from ournet.native.target import CACHE_LINE
+
+BLOCK_BYTES = 2**17  # of scratch values, well inside a second-level cache
+# Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
+# the more rows a block needs.
+ROWS_FOR_FACTORS = ((2**15, 16), (2**19, 96), (2**21, 192), (np.inf, 384))
+
+
+class Program:
+    """One step, ready for `runtime.Team`. It owns all memory that its calls use, apart from the variables."""
+
+    def __init__(self, graph: Graph, ends: list[Node]) -> None:
+        self.graph, self.target = graph, graph.target
+        self.memory, self.schedule = Memory(self.target), Schedule(graph, ends)
+        self._writer = CallWriter(self.target, self.memory, self.schedule)
+        self._addresses: dict[tuple[Node, int], int] = {}
+        self._scratch = {group: self._scratch_offsets(group) for group in chain(*self.schedule.phases)}
+        self._block_sizes = {group: self._block_size(group) for group in self._scratch}
+        needed = max(self._scratch[group][1] * size + CACHE_LINE for group, size in self._block_sizes.items())
+        self._rooms = [self._allocate(STRIP_BYTES + needed) for _ in range(graph.tasks)]
+
+        phases = [self._phase(groups) for groups in self.schedule.phases]
+        if graph.tasks == 1:
+            phases = [[[call for (calls,) in phases for call in calls]]]
+        lists = list(chain(*phases))
+        self.kernels = [*dict.fromkeys(kernel for calls in lists for kernel, _ in calls), *RUNTIME]
+        compiled = addresses(self.target, self.kernels)
+        self.call_lists = []
+        for calls in lists:
+            words = [word for kernel, args in calls for word in (compiled[kernel], len(args), *args)]
+            self.call_lists.append(self.memory.keep(np.array([*words, 0], np.int64)))
+        self.address = self.memory.keep(np.array([len(phases), *self.call_lists], np.int64))
+        del self.graph, self.schedule, self._writer, self._addresses, self._scratch, self._block_sizes
+
+    def _allocate(self, size: int) -> int:
+        return self.memory.matrix(size // CACHE_LINE + 1, CACHE_LINE // self.target.itemsize).address
+
+    def _bytes(self, node: Node) -> int:
+        return node.rows * self.target.stride(node.width) * self.target.itemsize
+
+    def _scratch_offsets(self, group: Group) -> tuple[dict[Node, int], int]:
+        """Places for the group's scratch values, and their total, in bytes for each step along the domain."""
+        schedule, offsets, total = self.schedule, {}, 0
+        free: dict[int, list[int]] = defaultdict(list)
+        last_reader = {source: nodes for nodes in group.passes for node in nodes for source in node.inputs}
+        for nodes in group.passes:
+            sources = dict.fromkeys(source for node in nodes for source in node.inputs)
+            dead = [source for source in sources if source in offsets and last_reader[source] is nodes]
+            # A fused pass may write over what it reads at the same position.
+            shape = loop_shape(nodes[-1])
+            for source in dead:
+                if shape == (source.rows, source.width) == (nodes[-1].rows, nodes[-1].width):
+                    free[self._bytes(source)].append(offsets[source])
+            for node in nodes:
+                if schedule.is_stored(node) and schedule.is_scratch(node):
+                    places = free[self._bytes(node)]
+                    offsets[node] = places.pop() if places else total
+                    total = max(total, offsets[node] + self._bytes(node) // group.domain.extent)
+            for source in dead:
+                if not shape == (source.rows, source.width) == (nodes[-1].rows, nodes[-1].width):
+                    free[self._bytes(source)].append(offsets[source])
+        return offsets, total
+
+    def _block_size(self, group: Group) -> int:
+        longest = max(stop - start for start, stop in self.graph.shards(group.domain))
+        size = BLOCK_BYTES // max(self._scratch[group][1], 1)
+        products = [node for (node, *_) in group.passes if node.op in ("product", "outer_product")]
+        if products:
+            factors = sum(self._bytes(factor) for factor in {node.inputs[-1] for node in products})
+            rows = next(rows for limit, rows in ROWS_FOR_FACTORS if factors <= limit)
+            size = max(size, rows // max(node.inner for node in products))
+        return even_size(longest, size, self.graph.unit(group.domain))
+
+    def _phase(self, groups: list[Group]) -> list[list[Call]]:
+        tasks: list[list[Call]] = [[] for _ in range(self.graph.tasks)]
+        for group in groups:
+            shards = self.graph.shards(group.domain)
+            for shard, (start, stop) in enumerate(shards):
+                # Work that is not shared out goes to the task with the least; the batch stays with the first.
+                is_free = len(shards) == 1 and not group.domain.batched
+                task = min(range(len(tasks)), key=lambda task: len(tasks[task])) if is_free else shard
+                size = self._block_sizes[group]
+                for first in range(start, stop, size):
+                    block = self._block(group, task, shard, first, min(first + size, stop), first == start)
+                    tasks[task] += [
+                        call for nodes in group.passes for call in self._writer.calls(nodes, block)
+                    ]
+        return tasks
+
+    def _block(self, group: Group, task: int, shard: int, start: int, stop: int, is_first: bool) -> Block:
+        offsets, room = self._scratch[group][0], self._rooms[task]
+
+        def whole(node: Node) -> int:
+            if node in offsets:
+                return room + STRIP_BYTES + offsets[node] * self._block_sizes[group]
+            return self._address(node, shard if node.op.startswith("partial") else 0)
+
+        def own(node: Node) -> int:
+            return whole(node) + (0 if node in offsets else start * (self._bytes(node) // node.domain.extent))
+
+        return Block(start, stop, is_first, whole, own, room)
+
+    def _address(self, node: Node, shard: int) -> int:
+        if node.op in ("variable", "coefficient"):
+            return node.detail
+        if node.op == "assign":
+            return node.detail.detail
+        if node.op == "part":
+            return self._address(node.inputs[0], node.detail)
+        if (node, shard) not in self._addresses:
+            memory = self.memory
+            buffer = (
+                memory.holding(node.detail) if node.op == "array" else memory.matrix(node.rows, node.width)
+            )
+            self._addresses[node, shard] = buffer.address
+        return self._addresses[node, shard]

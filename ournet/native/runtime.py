@@ -1,0 +1,151 @@
+"""Runs programs on threads.
+
+A step is a list of phases, and a phase has one task for each thread. A thread takes its own task, then any that
+nobody has started, and waits for the rest. So a thread that the system has put aside delays the others by one
+task at most, and the result does not depend on who ran what.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+
+from ournet.arrays import Array
+from ournet.native.ir import Code, Value, Variable
+from ournet.native.jit import addresses
+from ournet.native.target import Target
+
+KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # releases the interpreter lock
+
+FLAG_WORDS = 16  # each task's two counters have cache lines to themselves
+SPINS_BEFORE_STEALING = 100
+SPINS_BEFORE_YIELDING = 1000
+FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Pools such as joblib's set this to each worker's share.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
+
+
+def execute(code: Code) -> None:
+    """The arguments are a list of calls: a kernel's address, its argument count and its arguments; then 0."""
+    cursor = Variable(code.arguments)
+    with code.repeat(lambda: cursor.get().load("i64").differs(0)):
+        call = cursor.get()
+        arguments = call.at(2, "i64")
+        cursor.set(arguments.at(call.at(1, "i64").load("i64"), "i64"))
+        code.call(call.load("ptr").name, "void", arguments, code.step)
+
+
+def work(code: Code) -> None:
+    """Each step's program, the flags, `execute`, the system's yield; steps, tasks. The thread's number comes
+    in place of the step.
+
+    A program is its number of phases, then the address of each phase's list of calls for each task. A task's
+    flags count the phases in which it was claimed, and those in which it was finished.
+    """
+    programs, flags, execute_calls, give_way = code.read(4, "ptr")
+    steps, tasks = code.read(2)
+    zero = code.integer(0)
+    turn, patience = Variable(zero), Variable(code.integer(SPINS_BEFORE_STEALING))
+
+    def counter(place: Value) -> Value:
+        return code.emit("i64", f"load atomic i64, {place} acquire, align 8")
+
+    with _denormals_flushed(code), code.loop(steps) as step:
+        program = programs.at(step, "ptr").load("ptr")
+        with code.loop(program.load("i64")) as phase:
+            before = turn.get()
+            now = before + 1
+            turn.set(now)
+            with code.loop(tasks) as distance:
+                task = code.step + distance
+                task = (task < tasks).select(task, task - tasks)
+                claimed = flags.at(task * FLAG_WORDS, "i64")
+                # Its own thread has the task's data in cache: give it a moment, unless it was absent last time.
+                is_own = distance.equals(0)
+                spins = Variable(is_own.select(zero, patience.get()))
+                with code.repeat(lambda: (spins.get() > 0) & (counter(claimed) < now)):
+                    spins.set(spins.get() - 1)
+                    _pause(code)
+                patience.set(is_own.select(patience.get(), SPINS_BEFORE_STEALING))
+                with code.when(counter(claimed) < now):
+                    outcome = code.emit("{i64, i1}", f"cmpxchg {claimed}, {before}, {now} acq_rel acquire")
+                    with code.when(code.emit("i1", f"extractvalue {outcome}, 1")):
+                        calls = program.at(phase * tasks + task + 1, "ptr").load("ptr")
+                        code.call(execute_calls.name, "void", calls, step)
+                        code.line(f"store atomic {now}, {claimed.at(1, 'i64')} release, align 8")
+                        patience.set(is_own.select(patience.get(), 0))
+            with code.loop(tasks) as task:
+                finished, spins = flags.at(task * FLAG_WORDS + 1, "i64"), Variable(zero)
+                with code.repeat(lambda: counter(finished) < now):
+                    spins.set(spins.get() + 1)
+                    _pause(code)
+                    with code.when(spins.get() > SPINS_BEFORE_YIELDING):
+                        code.call(give_way.name, "i32")
+
+
+def _pause(code: Code) -> None:
+    if code.target.cpu.is_x86:
+        code.intrinsic("x86.sse2.pause", "void")
+
+
+@contextmanager
+def _denormals_flushed(code: Code) -> Iterator[None]:
+    """Many x86 CPUs are slow on denormals, and the padding of rows may hold any value."""
+    if not code.target.cpu.is_x86:
+        yield
+        return
+    saved, changed = code.allocate("i32"), code.allocate("i32")
+    code.intrinsic("x86.sse.stmxcsr", "void", saved)
+    changed.store(saved.load("i32") | FLUSH_DENORMALS)
+    code.intrinsic("x86.sse.ldmxcsr", "void", changed)
+    yield
+    code.intrinsic("x86.sse.ldmxcsr", "void", saved)
+
+
+RUNTIME = [(work,), (execute,)]
+
+
+class Team:
+    """The calling thread and its helpers, which live until `close`."""
+
+    def __init__(self, target: Target, tasks: int) -> None:
+        work_address, execute_address = addresses(target, RUNTIME).values()
+        give_way = (
+            ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.pythonapi.sched_yield
+        )
+        self.tasks, self._work = tasks, KERNEL(work_address)
+        self._flags = np.zeros(tasks * FLAG_WORDS, np.int64)
+        fixed = self._flags.ctypes.data, execute_address, ctypes.cast(give_way, ctypes.c_void_p).value
+        self._control = np.array([0, *fixed, 0, tasks], np.int64)
+        self._helpers = ThreadPoolExecutor(max(tasks - 1, 1), "ournet")
+
+    def run(self, programs: Array, alone: bool = False) -> None:
+        """Run one step of each of `programs`, given by address."""
+        self._flags[:] = 0
+        self._control[0], self._control[4] = programs.ctypes.data, len(programs)
+        control = self._control.ctypes.data
+        try:
+            helping = [
+                self._helpers.submit(self._work, control, thread)
+                for thread in range(1, 1 if alone else self.tasks)
+            ]
+            self._work(control, 0)
+            for helper in helping:
+                helper.result()
+        except BaseException:
+            self.close()  # after Ctrl-C, the helpers must finish before the caller frees their arrays
+            raise
+
+    def close(self) -> None:
+        self._helpers.shutdown()

@@ -1,0 +1,59 @@
+"""What the generated code has to know about the CPU and the dtype."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+CACHE_LINE = 64
+
+
+class Cpu(NamedTuple):
+    triple: str
+    name: str
+    features: str  # as LLVM writes them: "+avx2,+fma"
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+
+class Target(NamedTuple):
+    cpu: Cpu
+    itemsize: int
+    lanes: int  # values in a vector register
+    registers: int
+
+    @classmethod
+    def of(cls, cpu: Cpu, dtype: Any) -> Target:
+        vector_bytes = 64 if cpu.has("avx512f") else 32 if cpu.has("avx") else 16
+        registers = 16 if cpu.is_x86 and not cpu.has("avx512f") else 32
+        itemsize = np.dtype(dtype).itemsize
+        return cls(cpu, itemsize, vector_bytes // itemsize, registers)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(f"f{self.itemsize}")
+
+    def vectors(self, width: int) -> int:
+        return -(-width // self.lanes)
+
+    def stride(self, width: int) -> int:
+        """The distance between the rows of a buffer.
+
+        Rows are whole vectors, so kernels need no tails; what lies in the padding is never read as a value.
+        A stride that is a large power of two would map every row to the same few cache sets.
+        """
+        padded = self.vectors(width) * self.lanes
+        return padded + CACHE_LINE // self.itemsize if padded * self.itemsize % 512 == 0 else padded
+
+
+@cache
+def host_cpu() -> Cpu:
+    return Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

@@ -1,0 +1,94 @@
+"""What the trainer and the predictor share: variables in native memory, and the way into a trace."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ournet.arrays import Array, Shape
+from ournet.checks import Settings
+from ournet.engines import Untraceable
+from ournet.model import Variables
+from ournet.native import functions  # noqa: F401 (registers them)
+from ournet.native.graph import Graph
+from ournet.native.memory import Memory, Stream
+from ournet.native.runtime import usable_cores
+from ournet.native.symbols import Symbol, layout
+from ournet.native.target import Target
+
+# By the NumPy engine's estimated time for a step. Below it, meeting at barriers costs more than a thread gains.
+SECONDS_PER_THREAD = 2e-5
+
+
+class NativeVariables:
+    def __init__(self, target: Target, like: Variables) -> None:
+        self.memory = Memory(target)
+        self.shapes = [array.shape for array in like.arrays()]
+        self.buffers = [self.memory.matrix(*layout(shape, False)) for shape in self.shapes]
+        self.current: Variables | None = None  # what the buffers hold, if it is known
+
+    def load(self, variables: Variables) -> None:
+        if variables is not self.current:
+            self.current = None
+            # A predictor has no use for the optimizer's slots, which come last.
+            for buffer, array in zip(self.buffers, variables.arrays(), strict=False):
+                buffer.values[:] = array.reshape(buffer.values.shape)
+            self.current = variables
+
+    def read(self, like: Variables) -> Variables:
+        copies = (
+            buffer.values.copy().reshape(shape)
+            for buffer, shape in zip(self.buffers, self.shapes, strict=True)
+        )
+        self.current = like.with_arrays(copies)
+        return self.current
+
+    def symbols(self, graph: Graph, like: Variables) -> Variables:
+        return like.with_arrays(
+            Symbol(graph, graph.add("variable", (), *buffer.values.shape, False, buffer.address), shape)
+            for buffer, shape in zip(self.buffers, self.shapes, strict=True)
+        )
+
+
+def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
+    """A batch of the stream's rows."""
+    rows = graph.batch_size
+    flat = Symbol(graph, graph.add("load", (), rows, stream.width, True, stream), (rows, stream.width))
+    return flat.reshape(rows, *shape)
+
+
+def choose_tasks(threads: int | None, arithmetic_seconds: float) -> int:
+    return threads or max(min(usable_cores(), int(arithmetic_seconds / SECONDS_PER_THREAD)), 1)
+
+
+@contextmanager
+def naming_the_part() -> Iterator[None]:
+    """Say which layer, loss or optimizer did what cannot be traced."""
+    try:
+        yield
+    except (Untraceable, TypeError, ValueError) as error:
+        callers = [
+            f"{type(part).__name__}.{frame.f_code.co_name}"
+            for frame, _ in traceback.walk_tb(error.__traceback__)
+            if isinstance(part := frame.f_locals.get("self"), Settings)
+        ]
+        cause = f"it uses {error}" if isinstance(error, Untraceable) else f"tracing it fails ({error})"
+        where = callers[-1] if callers else "this model"
+        raise Untraceable(
+            f'the native engine cannot compile {where}: {cause}. engine="numpy" can run it'
+        ) from error
+
+
+def require_agreement(native: list[Array], reference: list[Array], parts: tuple[str, ...]) -> None:
+    """A user's code may do what a trace cannot see, such as drawing from `np.random`."""
+    for found, expected in zip(native, reference, strict=True):
+        tolerance = np.finfo(found.dtype).eps ** 0.4 * max(np.abs(expected).max(), 1e-3)
+        if np.isfinite(expected).all() and not np.abs(found - expected).max() <= tolerance:
+            raise Untraceable(
+                f"the native engine's result differs from NumPy's: {' or '.join(parts)} must depend on nothing "
+                'but its settings and arguments. engine="numpy" can run it'
+            )
