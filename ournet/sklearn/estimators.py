@@ -1,0 +1,111 @@
+"""What the classifier and the regressor each make of their targets."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.multiclass import is_multilabel, unique_labels
+
+from ournet.arrays import Array
+from ournet.checks import one_of
+from ournet.sklearn.objectives import BinaryLogLoss, LogLoss, Objective, PoissonDeviance, SquaredError
+from ournet.sklearn.perceptron import Perceptron
+
+REGRESSION_LOSSES: dict[str, Objective] = {"squared_error": SquaredError(), "poisson": PoissonDeviance()}
+
+
+class MLPClassifier(ClassifierMixin, Perceptron):
+    """`sklearn.neural_network.MLPClassifier` with the solvers "adam" and "sgd", and three more parameters.
+
+    `dropout` is the rate after each hidden layer. `engine` and `threads` are those of `Network.fit`.
+    """
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Train for one epoch. The first call must list all the `classes`."""
+        if not self.__sklearn_is_fitted__():
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+        elif classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
+            raise ValueError(f"classes={classes!r} is not the same as on the last call: {self.classes_!r}")
+        return self._fit(X, y, sample_weight, incremental=True, classes=classes)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label or, for several labels, a row of zeros and ones."""
+        outputs = self._outputs(X)
+        return self._binarizer.inverse_transform(outputs)
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`."""
+        outputs = self._outputs(X)
+        return np.hstack([1 - outputs, outputs]) if self.n_outputs_ == 1 else outputs
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _targets(self, y: Any, fresh: bool, incremental: bool, classes: Any) -> tuple[Array, Objective]:
+        if fresh:
+            self._binarizer = LabelBinarizer().fit(y if classes is None or is_multilabel(y) else classes)
+            self.classes_ = self._binarizer.classes_
+        if incremental or not fresh:
+            found, known = set(unique_labels(y).tolist()), set(self.classes_.tolist())
+            if not found <= known:
+                raise ValueError(f"`y` has classes not in `self.classes_`: {sorted(found - known)}")
+            if not incremental and found != known:
+                raise ValueError(f"warm_start needs the same classes, but `y` lacks {sorted(known - found)}")
+        objective = LogLoss() if self._binarizer.y_type_ == "multiclass" else BinaryLogLoss()
+        return self._binarizer.transform(y).astype(bool), objective
+
+    def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
+        if self._binarizer.y_type_ == "multiclass":
+            correct = predictions.argmax(axis=1) == targets.argmax(axis=1)
+        else:
+            correct = ((predictions > 0.5) == targets).all(axis=1)
+        return float(np.average(correct, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@dataclass(repr=False, eq=False)
+class _LossFirst:
+    """As the last base class, it puts `loss` where scikit-learn has it: first among the arguments."""
+
+    loss: str = "squared_error"
+
+
+@dataclass(repr=False, eq=False)
+class MLPRegressor(RegressorMixin, Perceptron, _LossFirst):
+    """`sklearn.neural_network.MLPRegressor` with the solvers "adam" and "sgd", and three more parameters.
+
+    `dropout` is the rate after each hidden layer. `engine` and `threads` are those of `Network.fit`.
+    """
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one epoch."""
+        return self._fit(X, y, sample_weight, incremental=True)
+
+    def predict(self, X: Any) -> Array:
+        """Shape (rows,) for one output, else (rows, outputs)."""
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self.n_outputs_ == 1 else outputs
+
+    def _targets(self, y: Any, fresh: bool, incremental: bool, classes: Any) -> tuple[Array, Objective]:
+        objective = REGRESSION_LOSSES[one_of("loss", self.loss, REGRESSION_LOSSES)]
+        targets = (y.toarray() if hasattr(y, "toarray") else y).reshape(y.shape[0], -1)
+        if self.loss == "poisson" and (targets < 0).any():
+            raise ValueError(f"loss='poisson' needs targets of at least 0, but y has {targets.min()}")
+        return targets, objective
+
+    def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
+        return float(r2_score(targets, predictions, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,223 @@
+"""Fitting and predicting, as far as the classifier and the regressor do them alike."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ournet.arrays import Array
+from ournet.batches import Position
+from ournet.data import Rows
+from ournet.model import Model, Variables
+from ournet.network import Network
+from ournet.sklearn.monitor import Monitor
+from ournet.sklearn.objectives import Objective
+from ournet.sklearn.parameters import InverseScaling, Parameters
+from ournet.training import DivergenceError
+
+# The network converts X and looks for NaN itself, so scikit-learn need not pass over it too.
+X_RULES: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+class Perceptron(Parameters, BaseEstimator):
+    _network: Network
+    _rate: float  # the next epoch's, under the policies that change it
+    _stalled_epochs: int
+    _best_weights: list[Array] | None
+    loss_: float
+    # With early stopping the first is None; without it, the others are.
+    best_loss_: Any
+    validation_scores_: Any
+    best_validation_score_: Any
+
+    def _targets(self, y: Any, fresh: bool, incremental: bool, classes: Any) -> tuple[Array, Objective]:
+        """`y` as a column for each output, and the loss that suits it."""
+        raise NotImplementedError
+
+    def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train until progress stalls, for `max_iter` epochs at most."""
+        return self._fit(X, y, sample_weight, incremental=False)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, incremental: bool, classes: Any = None) -> Self:
+        self._check_parameters()
+        if incremental and self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True")
+        fresh = not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
+        if fresh:
+            vars(self).pop("coefs_", None)  # after a failure, old weights must not meet new classes
+        X, y = validate_data(
+            self, X, y, reset=fresh, multi_output=True, y_numeric=not is_classifier(self), **X_RULES
+        )
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+        targets, objective = self._targets(y, fresh, incremental, classes)
+        weights = _row_weights(sample_weight, len(targets))
+
+        random = check_random_state(self.random_state)
+        net = self._start_network(X, targets.shape[1], objective, random, fresh)
+        validate = None
+        if self.early_stopping:
+            (X, targets, weights), validate = self._hold_out(X, targets, weights, objective, random)
+        self._start_records(fresh)
+        # Counting the rows seen gives each warm start its own shuffling and dropout.
+        net.seed = int(random.randint(2**31 - 1)) + self.t_
+        batch_size = self._batch_size(len(targets))
+        self._start_optimizer(net, incremental and not fresh, len(targets), batch_size)
+
+        monitor = Monitor(self, len(targets), validate)
+        try:
+            self._train(net, monitor, 1 if incremental else self.max_iter, X, targets, weights, batch_size)
+        except DivergenceError:
+            raise ValueError(
+                f"Solver produced non-finite parameter weights in epoch {self.n_iter_ + 1}. "
+                "Scale the data, or lower learning_rate_init."
+            ) from None
+        except KeyboardInterrupt:
+            warnings.warn("Training interrupted by user.", stacklevel=3)
+        self._keep(net, objective)
+        if not incremental and not monitor.converged and self.n_iter_ == self.max_iter:
+            message = (
+                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the optimization "
+                "hasn't converged yet."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _start_network(
+        self, X: Any, outputs: int, objective: Objective, random: np.random.RandomState, fresh: bool
+    ) -> Network:
+        dtype = np.float32 if (X if fresh else self._network).dtype == np.float32 else np.float64
+        model = Model(
+            self._layers(outputs), X.shape[1], objective, self._optimizer(self.learning_rate_init), dtype
+        )
+        params = [tuple(np.empty(array.shape, dtype) for array in layer) for layer in model.parameters]
+        variables = Variables(params, [()] * len(params), model.initial_slots(params))
+        net = Network.restore(model, 0, variables, Position())
+        try:
+            net.set_weights(self._initial_weights(X.shape[1], outputs, random) if fresh else self._weights())
+        except ValueError as error:
+            raise ValueError(
+                f"coefs_ and intercepts_ do not suit hidden_layer_sizes and y: {error}"
+            ) from None
+        return net
+
+    def _hold_out(
+        self, X: Any, targets: Array, weights: Array | None, objective: Objective, random: Any
+    ) -> tuple[tuple[Any, Array, Any], Callable[[Network], float]]:
+        """Split as scikit-learn does: the rows to train on, and a function that scores on the rest."""
+        binary = is_classifier(self) and targets.shape[1] == 1
+        splits = train_test_split(
+            np.arange(len(targets)),
+            test_size=self.validation_fraction,
+            random_state=random,
+            stratify=targets if binary else None,
+        )
+        if len(splits[1]) < 2:
+            raise ValueError("The validation set is too small. Increase validation_fraction, or add rows.")
+        # Checked before the split, so that an error gives the caller's row number.
+        Rows("x", X, X.shape[1:], np.dtype(np.float32 if X.dtype == np.float32 else float)).require_finite()
+        training, (held_x, held_targets, held_weights) = (
+            (X[rows], targets[rows], None if weights is None else weights[rows]) for rows in splits
+        )
+
+        def validate(net: Network) -> float:
+            predictions = objective.prediction(net.predict(held_x, engine=self.engine, threads=self.threads))
+            return self._validation_score(predictions, held_targets, held_weights)
+
+        return training, validate
+
+    def _start_records(self, fresh: bool) -> None:
+        self.n_iter_ = 0
+        if fresh:
+            self.t_ = 0
+            self.loss_curve_: list[float] = []
+        if fresh or self.early_stopping != (self.best_loss_ is None):
+            self._stalled_epochs, self._best_weights = 0, None
+            self.best_loss_ = None if self.early_stopping else math.inf
+            self.validation_scores_ = [] if self.early_stopping else None
+            self.best_validation_score_ = -math.inf if self.early_stopping else None
+
+    def _batch_size(self, rows: int) -> int:
+        if self.batch_size == "auto":
+            return min(200, rows)
+        if int(self.batch_size) > rows:
+            message = "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped"
+            warnings.warn(message, stacklevel=4)
+        return min(int(self.batch_size), rows)
+
+    def _start_optimizer(self, net: Network, resumes: bool, rows: int, batch_size: int) -> None:
+        """`partial_fit` goes on with the last call's averages and rate. `fit` never does."""
+        if not resumes or self._rate_policy() == "constant":
+            self._rate = self.learning_rate_init
+        if resumes:
+            earlier = self._network
+            net.optimizer = earlier.optimizer
+            net.variables = net.variables._replace(slots=earlier.variables.slots)
+            net.position = earlier.position
+            net.optimizer = self._optimizer(self._rate)
+        elif self._rate_policy() == "invscaling":
+            steps = math.ceil(rows / batch_size)
+            net.optimizer = self._optimizer(InverseScaling(self._rate, self.power_t, self.t_, rows, steps))
+
+    def _train(
+        self, net: Network, monitor: Monitor, epochs: int, X: Any, y: Array, weights: Any, batch_size: int
+    ) -> None:
+        net.fit(
+            X, y, batch_size, epochs, shuffle=self.shuffle, sample_weight=weights, callbacks=[monitor],
+            verbose=False, engine=self.engine, threads=self.threads,
+        )  # fmt: skip
+
+    def _keep(self, net: Network, objective: Objective) -> None:
+        if self._best_weights is not None:
+            net.set_weights(self._best_weights)
+        if self._rate_policy() == "invscaling":
+            self._rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
+        net.history = None  # it would only swell a pickle
+        self._network, self._objective = net, objective
+        weights = net.get_weights()
+        self.coefs_, self.intercepts_ = weights[::2], weights[1::2]
+        self.n_layers_, self.n_outputs_ = len(self.coefs_) + 1, len(weights[-1])
+        self.out_activation_ = objective.out_activation
+
+    def _weights(self) -> list[Array]:
+        return [array for pair in zip(self.coefs_, self.intercepts_, strict=True) for array in pair]
+
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X, net = validate_data(self, X, reset=False, **X_RULES), self._network
+        # People prune or replace coefs_, and expect predictions to follow.
+        held = [array for layer in net.variables.params for array in layer]
+        if not all(map(np.array_equal, self._weights(), held)):
+            net.set_weights(self._weights())
+        return self._objective.prediction(net.predict(X, engine=self.engine, threads=self.threads))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _row_weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, float)
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows:,} rows")
+    if not weights.any():
+        raise ValueError("sample_weight must have at least one weight that is not zero")
+    return np.broadcast_to(weights, rows)
