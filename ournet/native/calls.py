@@ -139,36 +139,32 @@ class CallWriter:
 
     def _sparse_product(self, node: Node, block: Block) -> Iterator[Call]:
         target, (left, right) = self.target, node.inputs
-        transposed, stride, columns = node.op != "product", target.stride(node.width), left.detail.width
-        dense, rows = (
-            (block.whole(node), block.own(right)) if transposed else (block.whole(right), block.own(node))
-        )
-        if not transposed:
-            yield (copies.fill,), [rows, block.size * stride, 0]
-        elif block.is_first:
-            yield (copies.fill,), [dense, columns * stride, 0]
-        values = block.own(left)
+        transposed, stride = node.op != "product", target.stride(node.width)
+        if transposed:
+            d, c, rows, depth = block.own(right), block.whole(node), left.width, block.size
+        else:
+            d, c, rows, depth = block.whole(right), block.own(node), block.size, left.width
+        if block.is_first or not transposed:
+            yield (copies.fill,), [c, rows * stride, 0]
         for first, vectors, count in panels(target, node.width, sparse.widest_panel(target)):
             for panel in range(count):
                 offset = (first + panel * vectors * target.lanes) * target.itemsize
-                addresses = [values, self._bits(left, block), dense + offset, rows + offset]
-                sizes = [target.stride(left.width), stride, stride, block.size, columns]
-                kernel = sparse.sparse_product, vectors, transposed
-                yield kernel, [*addresses, *sizes, sparse.group_size(target, vectors)]
-
-    def _bits(self, node: Node, block: Block) -> int:
-        return block.own(node) + sparse.values_width(node.detail.width) * self.target.itemsize
+                arguments = [
+                    block.own(left),
+                    d + offset,
+                    c + offset,
+                    target.stride(left.width),
+                    stride,
+                    rows,
+                    depth,
+                ]
+                yield (sparse.sparse_product, vectors, transposed), arguments
 
     def _transfer(self, node: Node, block: Block) -> Iterator[Call]:
-        buffer, stream = node.inputs[0] if node.op == "store" else node, node.detail
-        extras = (
-            [block.whole(node.inputs[0]), self._bits(node, block)] if node.op == "load_sparse" else [0, 0]
-        )
-        sizes = [self.target.stride(buffer.width), block.size, stream.width, block.start]
-        yield (
-            (copies.transfer, node.op.removeprefix("load_")),
-            [stream.address, block.own(buffer), *extras, *sizes],
-        )
+        buffer = node.inputs[0] if node.op == "store" else node
+        constants = block.whole(node.inputs[0]) if node.op == "load_sparse" else 0
+        sizes = [self.target.stride(node.width), block.size, node.width, block.start]
+        yield (copies.transfer, node.op), [node.detail.address, block.own(buffer), constants, *sizes]
 
     def _move(self, node: Node, block: Block) -> Iterator[Call]:
         layouts = tuple((source.inner, source.width) for source in node.inputs)

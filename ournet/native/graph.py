@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ournet.arrays import Array
-from ournet.native.kernels import sparse
 from ournet.native.kernels.vector_math import BOOLEAN, OPERATIONS
 from ournet.native.target import Target
 
@@ -156,10 +155,7 @@ class Graph:
         return self._total(self.add("partial_outer_product", factors, rows, right.width, False))
 
     def _sparse(self, data: Node) -> Node:
-        width = sparse.stored_width(self.target, data.width)
-        return self.add(
-            "load_sparse", (self.array(self.sparse[data][None]),), data.rows, width, True, data.detail
-        )
+        return self.like(data, "load_sparse", self.array(self.sparse[data][None]), detail=data.detail)
 
     def _total(self, partial: Node) -> Node:
         """Shards are summed in order, whichever thread made them."""

@@ -17,6 +17,7 @@ from ournet.native.schedule import Group, Schedule, loop_shape
 from ournet.native.target import CACHE_LINE
 
 BLOCK_BYTES = 2**17  # of scratch values, well inside a second-level cache
+MIN_PRODUCT_ROWS = 8  # for the dense layers of a convolutional network, which get one row from each image
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.
 ROWS_FOR_FACTORS = ((2**15, 16), (2**19, 96), (2**21, 192), (np.inf, 384))
@@ -84,7 +85,7 @@ class Program:
         if products:
             factors = sum(self._bytes(factor) for factor in {node.inputs[-1] for node in products})
             rows = next(rows for limit, rows in ROWS_FOR_FACTORS if factors <= limit)
-            size = max(size, rows // max(node.inner for node in products))
+            size = max(size, rows // max(node.inner for node in products), MIN_PRODUCT_ROWS)
         return even_size(longest, size, self.graph.unit(group.domain))
 
     def _phase(self, groups: list[Group]) -> list[list[Call]]:

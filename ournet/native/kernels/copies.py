@@ -1,25 +1,23 @@
 """Kernels that only move values: between the user's arrays and buffers, and within an image."""
 
 from ournet.native.ir import Code, Value
-from ournet.native.kernels.sparse import MASK_LANES
 
 ROWS_AHEAD = 4  # shuffled rows lie where the CPU cannot guess
 
 
 def transfer(code: Code, action: str) -> None:
-    """ "load" rows of a stream into a buffer, "store" them, or load them "sparse", less a constant row.
+    """Copy rows from a stream to a buffer or, for "store", back. "load_sparse" subtracts a constant row.
 
-    The stream, the buffer, the constant row, the buffer's bits; the buffer's stride, rows, width, number of the
-    first row. A stream is three addresses: an array, and the `order` and `bounds` of a chunk.
+    The stream, the buffer, the constant row; the buffer's stride, rows, width, number of the first row.
+    A stream is three addresses: an array, and the `order` and `bounds` of a chunk.
     """
-    lanes = MASK_LANES if action == "sparse" else code.target.lanes
-    vector, alignment = f"<{lanes} x {code.real}>", code.constant("i32", code.target.itemsize)
-    stream, buffer, constants, bits = code.read(4, "ptr")
+    lanes, vector, alignment = code.target.lanes, code.vector, code.constant("i32", code.target.itemsize)
+    stream, buffer, constants = code.read(3, "ptr")
     stride, rows, width, first_row = code.read(4)
     array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
     numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
     last = (width - 1) & -lanes
-    tail = code.sequence(range(lanes)) < (width - last).cast("trunc", "i32").splat(lanes)
+    tail = code.sequence(range(lanes)) < (width - last).cast("trunc", "i32").splat()
 
     with code.loop(rows) as row:
         outside = array.at(numbers.at(row, "i64").load("i64") * width)
@@ -29,7 +27,7 @@ def transfer(code: Code, action: str) -> None:
         def copy(column: Value, is_tail: bool) -> None:
             place = outside.at(column)
             if action == "store":
-                values = inside.at(column).load(vector)
+                values = inside.at(column).load()
                 if is_tail:
                     code.intrinsic("masked.store", "void", values, place, alignment, tail)
                 else:
@@ -40,13 +38,10 @@ def transfer(code: Code, action: str) -> None:
             values = (
                 code.intrinsic("masked.load", vector, place, alignment, tail, zeros)
                 if is_tail
-                else place.load(vector)
+                else place.load()
             )
-            if action == "sparse":
-                values = values - constants.at(column).load(vector)
-                bits.at(row * stride).at(column >> 3, "i8").store(
-                    values.differs(0).cast("bitcast", f"i{lanes}")
-                )
+            if action == "load_sparse":
+                values = values - constants.at(column).load()
             inside.at(column).store(values)
 
         with code.when(last > 0), code.loop(last, lanes) as column:

@@ -1,23 +1,14 @@
 """Products with a sparse left factor S, which skip its zeros.
 
-Each row of S holds all its values, and after them one bit for each value that is not zero.
-The columns of S are taken in groups, so that the matching rows of the dense matrix stay in the first-level cache.
+S is stored like any matrix. Its values are taken in groups: comparing a group with zero gives a word of bits to
+walk, and the matching rows of the dense factor D are few enough to stay in the first-level cache.
 """
 
-from ournet.native.ir import Code, Variable
+from ournet.native.ir import Code, Value, Variable
 from ournet.native.target import Target
 
-MASK_LANES = 16  # bits are written this many at a time
-GROUP_BYTES = 32 * 1024
-
-
-def values_width(width: int) -> int:
-    return -(-width // MASK_LANES) * MASK_LANES
-
-
-def stored_width(target: Target, width: int) -> int:
-    """The values, their bits, and room to read 64 bits from the last byte."""
-    return values_width(width) + -(-(values_width(width) // 8 + 8) // target.itemsize)
+GROUP_BYTES = 40 * 1024
+GROUP_UNIT, LARGEST_GROUP = 16, 64
 
 
 def widest_panel(target: Target) -> int:
@@ -25,39 +16,73 @@ def widest_panel(target: Target) -> int:
 
 
 def group_size(target: Target, vectors: int) -> int:
-    return min(max(GROUP_BYTES // (vectors * target.lanes * target.itemsize) // 8 * 8, 8), 64)
+    fitting = GROUP_BYTES // (vectors * target.lanes * target.itemsize)
+    return min(max(fitting // GROUP_UNIT, 1) * GROUP_UNIT, LARGEST_GROUP)
 
 
 def sparse_product(code: Code, vectors: int, transposed: bool) -> None:
-    """R += SD, or if `transposed`, D += SᵀR, on one panel of R and D.
+    """C += SD, or C += SᵀD, on one panel of C and D.
 
-    S, its bits, D, R; the row strides of S, D and R; S's rows and columns; the size of a group.
+    S, D, C; the row stride of S, and that of D and C; the rows of C, and those of D.
     """
+    group, lanes = group_size(code.target, vectors), code.target.lanes
+    s, d, c = code.read(3, "ptr")
+    s_row, stride, rows, depth = code.read(4)
+    with code.loop(depth, group) as first:
+        count, factors = (depth - first).at_most(group), d.at(first * stride)
+        if not transposed:
+            wanted = code.integer(-1) >> (64 - count)
+            with code.loop(rows) as row:
+                values = s.at(row * s_row + first)
+                for line in range(0, group, 16):
+                    values.at(s_row * 4 + line).prefetch()
+                bits = values.load(f"<{group} x {code.real}>").differs(0).cast("bitcast", f"i{group}")
+                _add_rows(
+                    code,
+                    bits.cast("zext", "i64") & wanted,
+                    values,
+                    1,
+                    factors,
+                    stride,
+                    c.at(row * stride),
+                    vectors,
+                )
+            return
+        words = code.allocate(f"<{lanes} x i64>")
+        with code.loop(rows, lanes) as column:
+            corner = s.at(first * s_row + column)
+            found = Variable(code.constant(f"<{lanes} x i64>", 0))
+            with code.loop(count) as row:
+                corner.at(row * s_row + lanes).prefetch()
+                bit = (code.integer(1) << row).splat()
+                found.set(corner.at(row * s_row).load().differs(0).select(found.get() | bit, found.get()))
+            words.store(found.get())
+            with code.loop((rows - column).at_most(lanes)) as lane:
+                bits, line = words.at(lane, "i64").load("i64"), c.at((column + lane) * stride)
+                _add_rows(code, bits, corner.at(lane), s_row, factors, stride, line, vectors)
+
+
+def _add_rows(
+    code: Code,
+    bits: Value,
+    values: Value,
+    spacing: Value | int,
+    factors: Value,
+    stride: Value,
+    line: Value,
+    vectors: int,
+) -> None:
+    """For each bit k that is set, line += values[k · spacing] · factors[k]."""
     offsets = range(0, vectors * code.target.lanes, code.target.lanes)
-    s, bits, d, r = code.read(4, "ptr")
-    s_row, d_row, r_row, rows, columns, group = code.read(6)
-    with code.loop(columns, group) as first:
-        wanted = code.integer(-1) >> (64 - (columns - first).at_most(group))
-        group_bits, group_values, group_lines = bits.at(first >> 3, "i8"), s.at(first), d.at(first * d_row)
-        with code.loop(rows) as row:
-            left = Variable(group_bits.at(row * s_row).load("i64") & wanted)
-            with code.when(left.get().differs(0)):
-                values, line = group_values.at(row * s_row), r.at(row * r_row)
-                held = [Variable(line.at(offset).load()) for offset in offsets]
-                with code.repeat(lambda: left.get().differs(0)):
-                    k = code.intrinsic("cttz", "i64", left.get(), code.constant("i1", 1))
-                    left.set(left.get() & (left.get() - 1))
-                    value, other = values.at(k).load(code.real).splat(), group_lines.at(k * d_row)
-                    for offset, vector in zip(offsets, held, strict=True):
-                        place = other.at(offset)
-                        if transposed:
-                            place.store(
-                                code.intrinsic("fmuladd", code.vector, value, vector.get(), place.load())
-                            )
-                        else:
-                            vector.set(
-                                code.intrinsic("fmuladd", code.vector, value, place.load(), vector.get())
-                            )
-                if not transposed:
-                    for offset, vector in zip(offsets, held, strict=True):
-                        line.at(offset).store(vector.get())
+    with code.when(bits.differs(0)):
+        left, sums = Variable(bits), [Variable(code.constant(code.vector, 0)) for _ in offsets]
+        with code.repeat(lambda: left.get().differs(0)):
+            k = code.intrinsic("cttz", "i64", left.get(), code.constant("i1", 1))
+            left.set(left.get() & (left.get() - 1))
+            value, factor = values.at(k * spacing).load(code.real).splat(), factors.at(k * stride)
+            for offset, total in zip(offsets, sums, strict=True):
+                total.set(
+                    code.intrinsic("fmuladd", code.vector, value, factor.at(offset).load(), total.get())
+                )
+        for offset, total in zip(offsets, sums, strict=True):
+            line.at(offset).store(total.get() + line.at(offset).load())
