@@ -22,7 +22,7 @@ ENGINES = ("auto", "numpy", "native")
 CALL_COST = 8e-6  # for each layer, parameter and optimizer slot
 VALUE_COST = 1e-9  # for each output value, weight and slot value
 MULTIPLY_COST = 2e-11
-COMPILE_COST = 0.3
+COMPILE_COST = 0.2
 
 
 class Untraceable(ValueError):

@@ -13,7 +13,7 @@ from ournet.arrays import Array
 from ournet.batches import Batches, Position
 from ournet.callbacks import Callback
 from ournet.data import Data
-from ournet.engines import Engine, open_engine
+from ournet.engines import Engine, open_engine, step_seconds
 from ournet.history import History
 from ournet.model import Model, Variables
 from ournet.randomness import step_keys
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 # A chunk's length follows the clock, but has no effect on the result.
 CHUNK_SECONDS = 0.05
-MAX_CHUNK_SECONDS = 0.4
-SECONDS_PER_CHECKED_VALUE = 5e-8  # large models run longer chunks, since each ends with a copy and a check
+MAX_CHUNK_SECONDS = 0.6
+SECONDS_PER_CHECKED_VALUE = 1e-7  # large models run longer chunks, since each ends with a copy and a check
 MAX_CHUNK_STEPS = 2**14
 MAX_CHUNK_ROWS = 2**19
 
@@ -68,9 +68,10 @@ class Training:
         self.stops_each_epoch = validation is not None or any(
             type(callback).on_epoch_end is not Callback.on_epoch_end for callback in callbacks
         )
-        self.chunk_steps = 1
         values = sum(array.size for array in net.variables.arrays())
         self.chunk_seconds = min(max(CHUNK_SECONDS, values * SECONDS_PER_CHECKED_VALUE), MAX_CHUNK_SECONDS)
+        estimate = step_seconds(net.model, net.variables, batches.batch_size)
+        self.chunk_steps = int(self.chunk_seconds / estimate + 1)
 
     @property
     def steps_left(self) -> int:

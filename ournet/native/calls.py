@@ -19,6 +19,7 @@ Call = tuple[Kernel, list[int]]
 
 # A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
 FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
+LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
 
 
 class Block(NamedTuple):
@@ -127,6 +128,9 @@ class CallWriter:
         if len(node.inputs) == 1:  # column sums are a row of ones times the matrix
             a, a_strides = self.one.address, (0, 0)
 
+        is_large = (
+            right.rows * b_stride * target.itemsize > LARGE_BYTES and node.op != "partial_outer_product"
+        )
         is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
         reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
         for column, vectors, count in panels(target, width, product.widest_panel(target)):
@@ -135,7 +139,7 @@ class CallWriter:
             offset = column * target.itemsize
             addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, block.room]
             sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]
-            yield (product.product, vectors), addresses + sizes
+            yield (product.product, vectors, is_large), addresses + sizes
 
     def _sparse_product(self, node: Node, block: Block) -> Iterator[Call]:
         target, (left, right) = self.target, node.inputs

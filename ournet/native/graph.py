@@ -23,9 +23,9 @@ SOURCES = {"constant", "coefficient", "array", "variable"}  # there before the s
 MIN_SHARD_ROWS = 4
 # Threads share out a kernel's rows, not the batch's, if it has this many values, and this many times those of
 # the batch's input and output together.
-LARGE_KERNEL, KERNEL_RATIO = 2**14, 4
+LARGE_KERNEL, KERNEL_RATIO = 2**15, 4
 # Threads sum a gradient over their own rows if the factors are this many times larger than the result.
-PARTIAL_RATIO = 3
+PARTIAL_RATIO = 1.5
 
 
 class Domain(NamedTuple):

@@ -20,8 +20,10 @@ from ournet.native.runtime import usable_cores
 from ournet.native.symbols import Symbol, layout
 from ournet.native.target import Target
 
-# By the NumPy engine's estimated time for a step. Below it, meeting at barriers costs more than a thread gains.
-SECONDS_PER_THREAD = 2e-5
+# Each thread shrinks the others' share but adds to the cost of meeting, so their best number grows with the
+# square root of a step's arithmetic, as the NumPy engine's estimate has it.
+MEETING_SECONDS = 2.5e-5
+MOST_THREADS = 16
 
 
 class NativeVariables:
@@ -62,7 +64,8 @@ def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
 
 
 def choose_tasks(threads: int | None, arithmetic_seconds: float) -> int:
-    return threads or max(min(usable_cores(), int(arithmetic_seconds / SECONDS_PER_THREAD)), 1)
+    useful = int((arithmetic_seconds / MEETING_SECONDS) ** 0.5)
+    return threads or max(min(usable_cores(), useful, MOST_THREADS), 1)
 
 
 @contextmanager

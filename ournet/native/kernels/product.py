@@ -23,7 +23,7 @@ def tile_heights(target: Target, vectors: int) -> list[int]:
     return [tallest, *(height for height in (4, 2, 1) if height < tallest)]
 
 
-def product(code: Code, vectors: int) -> None:
+def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
     """A, B, C, room for a strip; A's strides by row and by depth; B's and C's row strides; rows, depth,
     panels, depth of a strip, how B is read, whether to add to C.
     """
@@ -31,9 +31,12 @@ def product(code: Code, vectors: int) -> None:
     a, b, c, room = code.read(4, "ptr")
     a_row, a_depth, b_row, c_row, rows, depth, panels, strip_depth, reading, adds = code.read(10)
     transposed, in_place = reading.equals(TRANSPOSED), reading.equals(IN_PLACE)
+
+    def strip_at(column: Value, start: Value) -> Value:
+        return b.at(transposed.select(column * b_row + start, start * b_row + column))
+
     with code.loop(panels * panel_width, panel_width) as column, code.loop(depth, strip_depth) as start:
-        length = (depth - start).at_most(strip_depth)
-        source = b.at(transposed.select(column * b_row + start, start * b_row + column))
+        length, source = (depth - start).at_most(strip_depth), strip_at(column, start)
         with code.when(transposed):
             _transpose_strip(code, source, b_row, room, length, vectors)
         with code.when(reading.equals(COPIED)), code.loop(length) as k:
@@ -41,20 +44,27 @@ def product(code: Code, vectors: int) -> None:
                 room.at(k * panel_width + offset).store(source.at(k * b_row + offset).load())
         strip = in_place.select(source, room), in_place.select(b_row, panel_width)
         accumulates = (adds | start).differs(0)
-        done = Variable(code.integer(0))
+
+        # The first tiles each fetch one column of cache lines of the next strip.
+        is_last = start + length >= depth
+        following = strip_at(is_last.select(column + panel_width, column), is_last.select(0, start + length))
+        done, fetched = Variable(code.integer(0)), Variable(code.integer(0))
         for height in tile_heights(code.target, vectors):
             with code.repeat(lambda height=height: done.get() + height <= rows):  # type: ignore[misc]
-                row = done.get()
+                row, fetches = done.get(), fetched.get() < transposed.select(length, panel_width)
+                ahead = fetches.select(following.at(fetched.get()), room), fetches.select(b_row, 0)
                 left = a.at(row * a_row + start * a_depth), a_row, a_depth
-                sums = _tile(code, left, strip, length, height, vectors)
+                sums = _tile(code, left, strip, ahead if fetches_ahead else None, length, height, vectors)
                 _write_tile(code, sums, c.at(row * c_row + column), c_row, accumulates)
                 done.set(row + height)
+                fetched.set(fetched.get() + CACHE_LINE // code.target.itemsize)
 
 
 def _tile(
     code: Code,
     left: tuple[Value, Value, Value],
     strip: tuple[Value, Value],
+    ahead: tuple[Value, Value] | None,
     length: Value,
     height: int,
     vectors: int,
@@ -65,6 +75,8 @@ def _tile(
     row_starts = [a.at(a_row * row) for row in range(height)]
     with code.loop(length) as k:
         b_line, a_offset = b.at(k * b_row), k * a_depth
+        if ahead:
+            ahead[0].at(k * ahead[1]).prefetch(2)
         factors = [b_line.at(vector * code.target.lanes).load() for vector in range(vectors)]
         for row_start, row_sums in zip(row_starts, sums, strict=True):
             value = row_start.at(a_offset).load(code.real).splat()
