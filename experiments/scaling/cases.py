@@ -1,0 +1,122 @@
+"""One shape to time: its network, its made-up data and its arithmetic."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+import ournet
+from experiments.contenders import Task
+
+# So small that the weights stay near their start: no loss overflows, and no gradient fades to a denormal.
+LEARNING_RATE = 1e-5
+DROPOUT_RATE = 0.25
+EPOCH_STEPS, EPOCH_VALUES, FEWEST_EPOCH_STEPS = 256, 2**22, 4
+
+# Hopeful costs, in seconds. They size the task, which a timing leaves as soon as it has seen enough.
+STEP_COST, OPERATION_COST, WEIGHT_COST = 1e-6, 5e-12, 1e-10
+STEP_COUNTS = [digit * 10**power for power in range(1, 6) for digit in (1, 2, 5)]  # they divide evenly
+
+
+@dataclass(frozen=True)
+class Case:
+    """`depth` hidden ReLU layers of `width` units. One output is a regression, and more are classes.
+
+    density: the share of the inputs that are not zero.
+    convolution: the inputs are a square image, and each hidden layer has `width` 3 × 3 filters and a pooling.
+    predict: time one prediction of `batch` rows in place of a training step.
+    """
+
+    width: int
+    depth: int
+    batch: int
+    inputs: int = 64
+    outputs: int = 10
+    optimizer: str = "SGD"
+    shuffle: bool = True
+    density: float = 1.0
+    dropout: bool = False
+    normalization: bool = False
+    convolution: bool = False
+    dtype: str = "float32"
+    predict: bool = False
+
+    @property
+    def name(self) -> str:
+        """Such as "64-128×2-10, batch 32, Adam". Different cases have different names."""
+        work = f"predict {self.batch:,}" if self.predict else f"batch {self.batch:,}"
+        traits = {
+            self.optimizer: self.optimizer != "SGD",
+            "in order": not self.shuffle,
+            f"{100 * self.density:g}% non-zero": self.density < 1,
+            "dropout": self.dropout,
+            "normalised": self.normalization,
+            "convolution": self.convolution,
+            self.dtype: self.dtype != "float32",
+        }
+        shape = f"{self.inputs}-{self.width}×{self.depth}-{self.outputs}"
+        return ", ".join([shape, work, *(trait for trait, holds in traits.items() if holds)])
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        side = math.isqrt(self.inputs)
+        return (side, side, 1) if self.convolution else (self.inputs,)
+
+    def network(self) -> ournet.Network:
+        layers: list[Any] = []
+        for _ in range(self.depth):
+            layers += [ournet.Conv2D(self.width, 3) if self.convolution else ournet.Dense(self.width)]
+            layers += [ournet.BatchNormalization()] * self.normalization + [ournet.ReLU()]
+            layers += [ournet.MaxPooling2D(2)] * self.convolution
+            layers += [ournet.Dropout(DROPOUT_RATE)] * self.dropout
+        layers += [ournet.Flatten()] * self.convolution + [ournet.Dense(self.outputs)]
+        classifies = self.outputs > 1
+        return ournet.Network(
+            layers + [ournet.Softmax()] * classifies,
+            input_shape=self.input_shape,
+            loss=ournet.CrossEntropy() if classifies else ournet.MeanSquaredError(),
+            optimizer=getattr(ournet, self.optimizer)(LEARNING_RATE),
+            dtype=self.dtype,
+        )
+
+    def data(self, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The same on every call. By default, enough whole batches for an epoch's start to cost little."""
+        fitting = EPOCH_VALUES // (self.batch * self.inputs)
+        rows = rows or self.batch * max(min(EPOCH_STEPS, fitting), FEWEST_EPOCH_STEPS)
+        generator = np.random.default_rng(0)
+        x = generator.standard_normal((rows, *self.input_shape), np.float32)
+        if self.density < 1:
+            x[generator.random(x.shape, np.float32) >= self.density] = 0
+        if self.outputs > 1:
+            y = np.eye(self.outputs)[np.arange(rows) % self.outputs]
+        else:
+            y = generator.standard_normal((rows, 1))
+        return x.astype(self.dtype, copy=False), y.astype(self.dtype)
+
+    def task(self, seconds: float) -> Task:
+        """Training that should last the fastest contender `seconds` or more."""
+        weights = sum(inner * columns for _, inner, columns in self.forward_products())
+        step = STEP_COST + self.operations * OPERATION_COST + weights * WEIGHT_COST
+        steps = next((count for count in STEP_COUNTS if count * step >= seconds), STEP_COUNTS[-1])
+        return Task(self.network(), *self.data(), self.batch, steps, self.shuffle)
+
+    def forward_products(self) -> list[tuple[int, int, int]]:
+        """The rows, inner length and columns of each layer's matrix product."""
+        if not self.convolution:
+            widths = [self.inputs, *[self.width] * self.depth, self.outputs]
+            return [(self.batch, inner, columns) for inner, columns in pairwise(widths)]
+        products, side, channels = [], self.input_shape[0], 1
+        for _ in range(self.depth):
+            products.append((self.batch * (side - 2) ** 2, 9 * channels, self.width))
+            side, channels = (side - 2) // 2, self.width
+        return [*products, (self.batch, side**2 * channels, self.outputs)]
+
+    @property
+    def operations(self) -> int:
+        """Multiplications and additions in the products. The first layer passes no delta back."""
+        forward = [2 * math.prod(product) for product in self.forward_products()]
+        return sum(forward) if self.predict else 3 * sum(forward) - forward[0]
