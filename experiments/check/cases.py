@@ -1,12 +1,12 @@
 """The small models on which a network is checked, and the steps that Keras takes on them."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
 
 import numpy as np
 
-from experiments.contenders import find
 from experiments.contenders.user_file import ACTIVATIONS, LOSSES
 from ournet import SGD, Dense, Network
 from ournet.layers import Layer
@@ -76,7 +76,7 @@ class Step:
 
 @cache
 def keras_steps(case: Case, steps: int) -> list[Step]:
-    find("keras").load()  # on the CPU, and without TensorFlow's log
+    os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")  # read when Keras is imported
     from keras_ref import to_keras
 
     model = to_keras(case.network(), one_hot=True)  # with each activation inside its Dense layer
