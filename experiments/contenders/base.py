@@ -44,6 +44,10 @@ class Task:
     def steps_per_epoch(self) -> int:
         return -(-len(self.x) // self.batch_size)
 
+    @property
+    def epoch_count(self) -> int:
+        return -(-self.steps // self.steps_per_epoch)
+
     def epochs(self) -> Iterator[slice | np.ndarray]:
         """The rows of each pass over the data, in order. The last pass stops where the steps end."""
         for epoch, done in enumerate(range(0, self.steps, self.steps_per_epoch)):

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from experiments.contenders.base import Task
 from experiments.contenders.keras_fit import KerasFit
+from ournet.batches import epoch_order
 
 
 class KerasTrainer(KerasFit):
@@ -17,20 +18,28 @@ class KerasTrainer(KerasFit):
         task = self.task
         if task.shuffle:  # Keras's own shuffle cannot be given an order
             return {"x": shuffled_batches(task), "steps_per_epoch": task.steps}
-        epochs = -(-task.steps // task.steps_per_epoch)
-        return {"x": task.x, "y": task.y, "batch_size": task.batch_size, "epochs": epochs}
+        return {"x": task.x, "y": task.y, "batch_size": task.batch_size, "epochs": task.epoch_count}
 
 
 def shuffled_batches(task: Task) -> tf.data.Dataset:
     """The pipeline that `fit` builds for arrays (gather, then prefetch), in the task's order."""
     x, y = tf.constant(task.x), tf.constant(task.y)
-    orders = tf.data.Dataset.from_generator(task.epochs, output_signature=tf.TensorSpec([None], tf.int64))
-    even = len(task.x) % task.batch_size == 0  # then the graph may count on the batch size
+    rows, size = len(task.x), task.batch_size
 
-    def split(order: tf.Tensor) -> tf.data.Dataset:
-        if even:
-            return tf.data.Dataset.from_tensor_slices(tf.reshape(order, (-1, task.batch_size)))
-        return tf.data.Dataset.from_tensors(order).rebatch(task.batch_size)
+    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+        order = tf.numpy_function(lambda number: epoch_order(task.seed, number, rows), [number], tf.int64)
+        return cut_into_batches((tf.ensure_shape(order, [rows]),), size)
 
-    batches = orders.flat_map(split).map(lambda rows: (tf.gather(x, rows), tf.gather(y, rows)))
-    return batches.prefetch(tf.data.AUTOTUNE)
+    orders = tf.data.Dataset.range(task.epoch_count).flat_map(epoch).take(task.steps)
+    return orders.map(lambda order: (tf.gather(x, order), tf.gather(y, order))).prefetch(tf.data.AUTOTUNE)
+
+
+def cut_into_batches(arrays: tuple[Any, ...], size: int) -> tf.data.Dataset:
+    """Cut whole batches out at once, where `batch` would collect them row by row."""
+    rows = arrays[0].shape[0]
+    whole = rows - rows % size
+    stacked = tuple(tf.reshape(array[:whole], (-1, size, *array.shape[1:])) for array in arrays)
+    batches = tf.data.Dataset.from_tensor_slices(stacked)
+    if whole < rows:
+        batches = batches.concatenate(tf.data.Dataset.from_tensors(tuple(array[whole:] for array in arrays)))
+    return batches

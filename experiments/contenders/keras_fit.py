@@ -11,14 +11,14 @@ from abc import abstractmethod
 from collections import defaultdict
 from typing import Any
 
-import keras
 import numpy as np
-from keras import ops
 
 from experiments.contenders.base import Progress, Task, Trace, Trainer, no_progress
 from experiments.contenders.parts import classifies
-from keras_ref import to_keras
+from keras_ref import keras, precision, to_keras
 from ournet import BinaryCrossEntropy
+
+ops = keras.ops
 
 
 class LatestValues(keras.metrics.Metric):
@@ -79,16 +79,26 @@ class Recorder(keras.callbacks.Callback):
 
 
 class KerasFit(Trainer):
-    def __init__(self, task: Task, steps_per_execution: int = 1, jit_compile: bool | str = "auto") -> None:
+    """With `logits`, training leaves the last softmax or sigmoid to the loss, as Keras advises."""
+
+    def __init__(self, task: Task, per_execution: int = 1, logits: bool = False, **options: Any) -> None:
         super().__init__(task)
         net, dtype = task.net, str(task.net.dtype)
-        keras.config.set_floatx(dtype)
-        self.per_execution = steps_per_execution
-        metrics = [LatestAccuracies(steps_per_execution, dtype, net.loss)] if classifies(net) else None
-        self.model = to_keras(
-            net, metrics=metrics, steps_per_execution=steps_per_execution, jit_compile=jit_compile
-        )
-        self.model._loss_tracker = LatestValues("loss", steps_per_execution, dtype)  # no public way to set it
+        self.per_execution = per_execution
+        loss = net.model.trained_loss if logits else net.loss
+        with precision(dtype):
+            metrics = [LatestAccuracies(per_execution, dtype, loss)] if classifies(net) else None
+            self.model = to_keras(
+                net,
+                one_hot=True,
+                logits=logits,
+                metrics=metrics,
+                steps_per_execution=per_execution,
+                **options,
+            )
+            # It has no public setter, and assigning the attribute would list the metric twice.
+            vars(self.model)["_loss_tracker"] = LatestValues("loss", per_execution, dtype)
+        self.predictor: Any = None
         self.compiled = False
 
     @abstractmethod
@@ -102,10 +112,19 @@ class KerasFit(Trainer):
             raise RuntimeError(f"Keras stopped after {recorder.done} of {self.task.steps} steps")
         compile_seconds = 0.0 if self.compiled else recorder.compile_seconds()
         self.compiled = True
+        if self.predictor:
+            self.predictor.set_weights(self.get_weights())
         return Trace(recorder.curves["loss"], recorder.curves.get("accuracy"), compile_seconds)
 
     def get_weights(self) -> list[np.ndarray]:
         return self.model.get_weights()
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.model.predict_on_batch(x)
+        return self.whole_model().predict_on_batch(x)
+
+    def whole_model(self) -> Any:
+        """The trained model with its last activation, built when a prediction is first asked for."""
+        if self.predictor is None:
+            self.predictor = to_keras(self.task.net)
+            self.predictor.set_weights(self.get_weights())
+        return self.predictor

@@ -45,14 +45,14 @@ def multiplications(net: Network, rows: int) -> int:
     return rows * sum(weight.size for weight in net.get_weights())
 
 
-def pair(size: int | tuple[int, int]) -> tuple[int, int]:
-    return (size, size) if isinstance(size, int) else size
+def has_schedule(net: Network) -> bool:
+    return callable(net.optimizer.learning_rate)
 
 
 def window(layer: Any) -> tuple[tuple[int, int], tuple[int, int]]:
     """The size and strides of a convolution or a pooling."""
-    size = pair(layer.kernel_size if kind(layer) == "Conv2D" else layer.pool_size)
-    return size, pair(layer.strides or size)
+    size = layer.kernel_size if kind(layer) == "Conv2D" else layer.pool_size
+    return size, layer.strides or size
 
 
 def take_apart(net: Network, known_layers: Collection[str], known_losses: Collection[str]) -> Parts:
@@ -77,8 +77,6 @@ def take_apart(net: Network, known_layers: Collection[str], known_losses: Collec
 def _check_optimizer(optimizer: Any) -> None:
     if kind(optimizer) not in _OPTIMIZER_OPTIONS:
         raise Unsupported(f"the optimizer {kind(optimizer)}")
-    if not isinstance(optimizer.learning_rate, int | float):
-        raise Unsupported(f"the schedule {kind(optimizer.learning_rate)}")
     for option in fields(optimizer):
         if option.name not in _OPTIMIZER_OPTIONS[kind(optimizer)] and getattr(optimizer, option.name):
             raise Unsupported(f"the optimizer's option {option.name}")

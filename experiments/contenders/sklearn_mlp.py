@@ -9,7 +9,7 @@ import sklearn
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from experiments.contenders.base import Progress, Task, Trace, Trainer, Unsupported, no_progress
-from experiments.contenders.parts import classifies, kind, take_apart
+from experiments.contenders.parts import classifies, has_schedule, kind, take_apart
 
 ACTIVATIONS = {"ReLU": "relu", "Sigmoid": "logistic", "Tanh": "tanh"}
 LOSSES = ("MeanSquaredError", "CrossEntropy", "BinaryCrossEntropy")
@@ -46,6 +46,8 @@ class SklearnTrainer(Trainer):
         net, outputs = task.net, task.y.shape[1]
         parts = take_apart(net, ("Dense", *ACTIVATIONS), LOSSES)
         activation = _hidden_activation(parts.layers)
+        if has_schedule(net):
+            raise Unsupported(f"the schedule {kind(net.optimizer.learning_rate)}")
         if classifies(net):
             if (kind(net.loss) == "CrossEntropy" and outputs < 3) or not parts.output:
                 raise Unsupported("its output is one sigmoid for two classes, and a softmax for more")

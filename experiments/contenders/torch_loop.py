@@ -1,0 +1,86 @@
+"""Eager PyTorch on tensors in memory, with its fused optimizers and no data loader."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+from experiments.contenders import torch_model
+from experiments.contenders.base import Progress, Task, Trace, Trainer, Unsupported, no_progress
+from experiments.contenders.parts import has_schedule, kind, take_apart
+
+
+class TorchTrainer(Trainer):
+    tuning = "eager, fused optimizer, channels last"
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.parts = take_apart(task.net, torch_model.LAYERS, torch_model.LOSSES)
+        if has_schedule(task.net) and getattr(task.net.optimizer, "momentum", 0):
+            raise Unsupported("momentum with a schedule, where PyTorch's rule is not Keras's")
+        torch.manual_seed(task.seed)
+        torch.set_flush_denormal(True)
+
+        self.weights = [[torch_model.to_torch(weight) for weight in own] for own in self.parts.weights]
+        self.trained = [weight.requires_grad_() for own in self.weights for weight in own[:2]]
+        self.means, self.squares = ([torch.zeros_like(weight) for weight in self.trained] for _ in range(2))
+        self.counters = [torch.zeros(()) for _ in self.trained]
+        self.steps_taken = 0
+        self.x = torch.from_numpy(task.x)
+        self.y = torch.from_numpy(task.y.argmax(axis=-1) if kind(task.net.loss) == "CrossEntropy" else task.y)
+
+    def train(self, progress: Progress = no_progress) -> Trace:
+        loss = self.task.net.loss
+        loss_of, correct = torch_model.LOSSES[kind(loss)], torch_model.CORRECT.get(kind(loss))
+        losses, accuracies = np.empty(self.task.steps), np.empty(self.task.steps)
+        rates = self.task.net.optimizer.rates(self.steps_taken + np.arange(self.task.steps)).tolist()
+        for step, rows in enumerate(self.task.batches()):
+            if isinstance(rows, slice):
+                x, y = self.x[rows], self.y[rows]
+            else:
+                x, y = (array.index_select(0, torch.from_numpy(rows)) for array in (self.x, self.y))
+            output = torch_model.forward(self.parts.layers, self.weights, x)
+            value = loss_of(loss, output, y)
+            gradients = torch.autograd.grad(value, self.trained)
+            with torch.no_grad():
+                self._update(list(gradients), rates[step])
+            losses[step] = value.item()
+            if correct:
+                accuracies[step] = correct(output.detach().numpy(), y.numpy()).mean()
+            progress(step + 1)
+        return Trace(losses, accuracies if correct else None)
+
+    def get_weights(self) -> list[np.ndarray]:
+        return [torch_model.from_torch(weight) for own in self.weights for weight in own]
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            output = torch_model.forward(self.parts.layers, self.weights, torch.from_numpy(x))
+            if self.parts.output:
+                output = torch_model.LAYERS[kind(self.parts.output)](None, output)
+        return output.numpy()
+
+    def _update(self, gradients: list[Any], rate: float) -> None:
+        """The functions behind `torch.optim`'s classes, which spare their bookkeeping."""
+        optimizer = self.task.net.optimizer
+        self.steps_taken += 1
+        # A fused update pairs elements by address, so a gradient needs its weight's layout.
+        gradients = [
+            gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)
+            for gradient, weight in zip(gradients, self.trained, strict=True)
+        ]
+        common = {"lr": rate, "weight_decay": 0.0, "maximize": False, "fused": True}
+        if kind(optimizer) == "Adam":
+            # Keras adds epsilon before correcting the bias, and PyTorch after.
+            epsilon = optimizer.epsilon / math.sqrt(1 - optimizer.beta_2**self.steps_taken)
+            state = self.means, self.squares, [], self.counters
+            betas = {"beta1": optimizer.beta_1, "beta2": optimizer.beta_2}
+            adam(self.trained, gradients, *state, amsgrad=False, eps=epsilon, **betas, **common)
+        else:
+            momentum = {"momentum": optimizer.momentum, "nesterov": optimizer.nesterov, "dampening": 0.0}
+            sgd(self.trained, gradients, self.means if optimizer.momentum else [], **momentum, **common)
