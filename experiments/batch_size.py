@@ -31,8 +31,8 @@ def verdict(records: Records) -> list[str]:
 EXPERIMENT = Experiment(
     name="batch_size",
     title="Batch size: the full batch against mini-batches",
-    description="Li and Singh (2017) find that mini-batches do as well as the full batch, and that smaller ones "
-    f"need more steps. The network trains on MNIST's first {TRAIN_ROWS:,} rows.",
+    description="Li and Singh (2017) find that mini-batches do as well as the full batch, and that smaller "
+    f"ones need more steps. The network trains on MNIST's first {TRAIN_ROWS:,} rows.",
     data=first_rows,
     variants=tuple(
         Variant(name, classifier((64,)), CrossEntropy(), SGD(0.3), size, steps=500)

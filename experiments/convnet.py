@@ -31,7 +31,7 @@ def fashion_images(seed: int, steps: int, folder: Path | None) -> Dataset:
 EXPERIMENT = Experiment(
     name="convnet",
     title="A convolutional network on MNIST",
-    description="Two convolutions with max pooling and three dense layers, trained by Adam with cosine decay. "
+    description="Two pooled convolutions and three dense layers, trained by Adam with cosine decay. "
     f"The option {FASHION_OPTION} trains them on Fashion-MNIST instead.",
     data=digit_images,
     variants=(Variant("LeNet", LAYERS, CrossEntropy(), OPTIMIZER, BATCH_SIZE, STEPS, shuffle=True),),

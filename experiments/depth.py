@@ -21,7 +21,7 @@ def verdict(records: Records) -> list[str]:
 EXPERIMENT = Experiment(
     name="depth",
     title="Depth: 2, 3 and 4 layers",
-    description="Li and Singh (2017) find that three depths do alike on MNIST, and deeper ones need more steps.",
+    description="Li and Singh (2017) find that all three do alike on MNIST, and deeper ones need more steps.",
     data=mnist_pixels,
     variants=tuple(
         Variant(name, classifier(widths), CrossEntropy(), SGD(0.5), batch_size=500, steps=1200)

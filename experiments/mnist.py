@@ -94,7 +94,7 @@ def published(label: str, seconds: float, train: float, test: float, contender: 
 EXPERIMENT = Experiment(
     name="mnist",
     title="Table 4: classification of MNIST",
-    description="Stepanovsky's (2021) second experiment: a 784-196-98-49-10 network learns digits by plain SGD.",
+    description="Stepanovsky's (2021) second experiment: four dense layers learn digits by plain SGD.",
     data=standardised_mnist,
     variants=(Variant("digits", LAYERS, CrossEntropy(), SGD(0.1), BATCH_SIZE, steps=1000),),
     contenders=("numpy", "numpy-separate", "native", "keras", "keras-tuned"),

@@ -39,7 +39,7 @@ def verdict(records: Records) -> list[str]:
     evidence = " ".join(
         medians(records, column, [NETWORK]) for column in ("steps_to_target", "test_accuracy")
     )
-    rule = f"Converged: the loss reaches the target, and its last tenth moves it by under {SETTLED:.0%} of its fall."
+    rule = f"Converged means on target, with under {SETTLED:.0%} of the loss's fall in the last tenth."
     return [judge(records, "training converges on notMNIST", converges, [NETWORK], f"{evidence} {rule}")]
 
 
@@ -48,7 +48,7 @@ EXPERIMENT = Experiment(
     title="The 3-layer network on notMNIST",
     description="Li and Singh (2017) find that their network also converges on the letters A to J.",
     data=notmnist_pixels,
-    variants=(Variant(NETWORK, classifier(THREE_LAYERS), CrossEntropy(), SGD(0.1), 500, steps=800),),
+    variants=(Variant(NETWORK, classifier(THREE_LAYERS), CrossEntropy(), SGD(0.1), 200, steps=1200),),
     target_loss=0.35,
     verdict=verdict,
 )

@@ -34,8 +34,8 @@ DECAYS = (
     variant("SGD, cosine", SGD(CosineDecay(0.6, STEPS))),
 )
 PENALTIES = (
-    variant("SGD, L1", PLAIN.optimizer, L1(1e-4)),
-    variant("SGD, L2", PLAIN.optimizer, L2(1e-3)),
+    variant("SGD, L1", PLAIN.optimizer, L1(3e-5)),
+    variant("SGD, L2", PLAIN.optimizer, L2(3e-4)),
 )
 
 
@@ -62,7 +62,7 @@ def verdict(records: Records) -> list[str]:
 EXPERIMENT = Experiment(
     name="optimizers",
     title="Optimizers, decay and penalties",
-    description="A 784-64-10 network makes one shuffled pass over MNIST with each optimizer, schedule and penalty.",
+    description="A 784-64-10 network makes one pass over MNIST with each optimizer, schedule and penalty.",
     data=mnist_pixels,
     variants=(PLAIN, *OPTIMIZERS, *DECAYS, *PENALTIES),
     quick_contenders=("ournet",),  # starting Keras once for each variant would not be quick

@@ -48,7 +48,7 @@ def figures(records: Records) -> list[Chart]:
 EXPERIMENT = Experiment(
     name="regression",
     title="Table 3: regression on sin x",
-    description="Stepanovsky's (2021) first experiment: five dense layers fit sin x on [−2π, 2π) by plain SGD.",
+    description="Stepanovsky's (2021) first experiment: five dense layers fit sin x by plain SGD.",
     data=fresh_samples,
     variants=(Variant("sine", LAYERS, MeanSquaredError(), SGD(0.01), BATCH_SIZE, steps=100_000),),
     contenders=("numpy", "native", "keras", "keras-tuned"),

@@ -10,12 +10,12 @@ from experiments.studies import THREE_LAYERS, classifier, mnist_pixels
 from ournet import SGD, CrossEntropy, ReLU, Rescaling, Sigmoid, UnitNormalization
 
 REGRESSION, NETWORK = "softmax regression", "3-layer ReLU"
-BATCH_SIZE, STEPS = 500, 1200
+BATCH_SIZE, STEPS = 500, 1800
 
 
 def stabilised(name: str, activation: Any) -> Variant:
     layers = classifier(THREE_LAYERS, (activation, UnitNormalization(), Rescaling(10.0)))
-    return Variant(name, layers, CrossEntropy(), SGD(0.02, normalize_columns=True), BATCH_SIZE, STEPS)
+    return Variant(name, layers, CrossEntropy(), SGD(0.04, normalize_columns=True), BATCH_SIZE, STEPS)
 
 
 def verdict(records: Records) -> list[str]:
@@ -29,8 +29,8 @@ def verdict(records: Records) -> list[str]:
 EXPERIMENT = Experiment(
     name="softmax",
     title="Softmax regression against a 3-layer network",
-    description="Li and Singh (2017) find that a 3-layer ReLU network fits MNIST better and faster than softmax "
-    "regression. The stabilised variants add their unit-norm gradient columns and normalised hidden outputs.",
+    description="Li and Singh (2017) find that a 3-layer ReLU network fits MNIST better and faster than "
+    "softmax regression. The stabilised variants add unit-norm gradient columns and normalised outputs.",
     data=mnist_pixels,
     variants=(
         Variant(REGRESSION, classifier(()), CrossEntropy(), SGD(0.5), BATCH_SIZE, STEPS),

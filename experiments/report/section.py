@@ -117,11 +117,10 @@ def _method(records: Records) -> dict[str, str]:
 
 def _training(variant: Variant) -> str:
     rows = "all rows" if variant.batch_size is None else measures.counted(variant.batch_size, "row")
-    return (
-        f"{' → '.join(map(_as_call, variant.layers))}. {_as_call(variant.loss)}; {_as_call(variant.optimizer)}; "
-        f"{measures.counted(variant.steps, 'step')} of {rows}, {'shuffled' if variant.shuffle else 'in order'}; "
-        f"{variant.dtype}."
-    )
+    order = "shuffled" if variant.shuffle else "in order"
+    schedule = f"{measures.counted(variant.steps, 'step')} of {rows}, {order}, in {variant.dtype}"
+    layers = " → ".join(map(_as_call, variant.layers))
+    return f"{layers}. {_as_call(variant.loss)}; {_as_call(variant.optimizer)}; {schedule}."
 
 
 def _as_call(part: Any) -> str:
