@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.multiclass import is_multilabel, unique_labels
 
@@ -103,7 +102,13 @@ class MLPRegressor(RegressorMixin, Perceptron, _LossFirst):
         return targets, objective
 
     def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
-        return float(r2_score(targets, predictions, sample_weight=weights))
+        """R², as `r2_score` gives it. That function's input checks can take longer than an epoch."""
+        errors, variances = (
+            np.average(np.square(targets - guess), axis=0, weights=weights)
+            for guess in (predictions, np.average(targets, axis=0, weights=weights))
+        )
+        unexplained = np.divide(errors, variances, out=np.sign(errors, dtype=float), where=variances > 0)
+        return float(1 - unexplained.mean())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

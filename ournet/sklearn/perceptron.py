@@ -22,6 +22,7 @@ from ournet.network import Network
 from ournet.sklearn.monitor import Monitor
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import InverseScaling, Parameters
+from ournet.sklearn.stages import stages
 from ournet.training import DivergenceError
 
 # The network converts X and looks for NaN itself, so scikit-learn need not pass over it too.
@@ -33,6 +34,7 @@ class Perceptron(Parameters, BaseEstimator):
     _rate: float  # the next epoch's, under the policies that change it
     _stalled_epochs: int
     _best_weights: list[Array] | None
+    coefs_: list[Array]
     loss_: float
     # With early stopping the first is None; without it, the others are.
     best_loss_: Any
@@ -55,8 +57,8 @@ class Perceptron(Parameters, BaseEstimator):
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
         fresh = not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
-        if fresh:
-            vars(self).pop("coefs_", None)  # after a failure, old weights must not meet new classes
+        if fresh and self.__sklearn_is_fitted__():
+            del self.coefs_  # after a failure, old weights must not meet new classes
         X, y = validate_data(
             self, X, y, reset=fresh, multi_output=True, y_numeric=not is_classifier(self), **X_RULES
         )
@@ -69,6 +71,7 @@ class Perceptron(Parameters, BaseEstimator):
         net = self._start_network(X, targets.shape[1], objective, random, fresh)
         validate = None
         if self.early_stopping:
+            Rows("x", X, net.input_shape, net.dtype).require_finite()  # while rows have the caller's numbers
             (X, targets, weights), validate = self._hold_out(X, targets, weights, objective, random)
         self._start_records(fresh)
         # Counting the rows seen gives each warm start its own shuffling and dropout.
@@ -77,8 +80,15 @@ class Perceptron(Parameters, BaseEstimator):
         self._start_optimizer(net, incremental and not fresh, len(targets), batch_size)
 
         monitor = Monitor(self, len(targets), validate)
+        most_epochs, epoch_steps = 1 if incremental else self.max_iter, math.ceil(len(targets) / batch_size)
         try:
-            self._train(net, monitor, 1 if incremental else self.max_iter, X, targets, weights, batch_size)
+            for epochs, engine in stages(self, net, most_epochs, epoch_steps, batch_size):
+                net.fit(
+                    X, targets, batch_size, epochs, shuffle=self.shuffle, sample_weight=weights,
+                    callbacks=[monitor], verbose=False, engine=engine, threads=self.threads,
+                )  # fmt: skip
+                if monitor.converged:
+                    break
         except DivergenceError:
             raise ValueError(
                 f"Solver produced non-finite parameter weights in epoch {self.n_iter_ + 1}. "
@@ -126,8 +136,6 @@ class Perceptron(Parameters, BaseEstimator):
         )
         if len(splits[1]) < 2:
             raise ValueError("The validation set is too small. Increase validation_fraction, or add rows.")
-        # Checked before the split, so that an error gives the caller's row number.
-        Rows("x", X, X.shape[1:], np.dtype(np.float32 if X.dtype == np.float32 else float)).require_finite()
         training, (held_x, held_targets, held_weights) = (
             (X[rows], targets[rows], None if weights is None else weights[rows]) for rows in splits
         )
@@ -171,14 +179,6 @@ class Perceptron(Parameters, BaseEstimator):
             steps = math.ceil(rows / batch_size)
             net.optimizer = self._optimizer(InverseScaling(self._rate, self.power_t, self.t_, rows, steps))
 
-    def _train(
-        self, net: Network, monitor: Monitor, epochs: int, X: Any, y: Array, weights: Any, batch_size: int
-    ) -> None:
-        net.fit(
-            X, y, batch_size, epochs, shuffle=self.shuffle, sample_weight=weights, callbacks=[monitor],
-            verbose=False, engine=self.engine, threads=self.threads,
-        )  # fmt: skip
-
     def _keep(self, net: Network, objective: Objective) -> None:
         if self._best_weights is not None:
             net.set_weights(self._best_weights)
@@ -218,6 +218,8 @@ def _row_weights(sample_weight: Any, rows: int) -> Array | None:
     weights = np.asarray(sample_weight, float)
     if weights.shape not in ((), (rows,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows:,} rows")
+    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        raise ValueError(f"sample_weight at row {wrong[0]} is negative, NaN or infinite")
     if not weights.any():
         raise ValueError("sample_weight must have at least one weight that is not zero")
     return np.broadcast_to(weights, rows)
