@@ -12,7 +12,7 @@ import numpy as np
 from ournet.arrays import Array, Arrays, Shape
 from ournet.checks import one_of, whole_number
 from ournet.initializers import INITIALIZERS, initialize
-from ournet.layers import Layer, Parameter
+from ournet.layers import Flatten, Layer, Parameter, Softmax
 from ournet.losses import ClassLoss, Loss
 from ournet.optimizers import Optimizer
 
@@ -81,12 +81,12 @@ class Model:
 
         parts = [*self.layers, loss, optimizer, *(penalty for _, _, penalty in self.penalties)]
         kinds = dict.fromkeys(map(type, parts))
-        self.custom_parts = tuple(
-            kind.__name__ for kind in kinds if not kind.__module__.startswith("ournet.")
-        )
+        self.custom_parts = tuple(kind.__name__ for kind in kinds if not is_built_in(kind))
 
         # Training runs `trained_layers` into `trained_loss`, which may have taken over the last activation.
         self.trained_layers, self.trained_loss = self.layers, self.loss
+        if isinstance(loss, ClassLoss) and not loss.from_logits:
+            _require_probabilities(self.layers, loss)
         if isinstance(loss, ClassLoss) and type(self.layers[-1]) is loss.activation:
             if loss.from_logits:
                 last = loss.activation.__name__
@@ -121,6 +121,20 @@ def _instance(value: Any, kind: type, example: str) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"each {kind.__name__.lower()} must be an object such as {example}, not {value!r}")
     return value
+
+
+def _require_probabilities(layers: tuple[Layer, ...], loss: ClassLoss) -> None:
+    """On other values the loss would train towards nonsense in silence. A user's own layer is trusted."""
+    last = next((type(layer) for layer in reversed(layers) if not isinstance(layer, Flatten)), Flatten)
+    if last not in (loss.activation, Softmax) and is_built_in(last):
+        raise ValueError(
+            f"{type(loss).__name__} takes probabilities, but the network ends in {last.__name__}: "
+            f"end it with {loss.activation.__name__}(), or pass from_logits=True"
+        )
+
+
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("ournet.")
 
 
 def _within_limit(what: str, count: int) -> None:

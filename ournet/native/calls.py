@@ -134,8 +134,7 @@ class CallWriter:
         is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
         reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
         for column, vectors, count in panels(target, width, product.widest_panel(target)):
-            most = product.STRIP_BYTES // (vectors * target.lanes * target.itemsize)
-            strip_depth = even_size(depth, most, target.lanes)
+            strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
             offset = column * target.itemsize
             addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, block.room]
             sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]

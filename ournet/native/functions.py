@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import partial, reduce
 from typing import Any
 
@@ -64,7 +65,7 @@ def power(x: Symbol, exponent: Symbol) -> Symbol:
     if value < 0:
         return 1 / x**-value
     if value in range(17):
-        return reduce(np.multiply, [x] * int(value)) if value else full_like(x, 1)
+        return reduce(operator.mul, [x] * int(value)) if value else full_like(x, 1)
     if value - 0.5 in range(17):
         return np.sqrt(x) * x ** (value - 0.5)
     raise Untraceable("np.power, unless to a whole or half number up to 16")

@@ -1,7 +1,8 @@
 """What tracing yields: operations on matrices, and how each can be shared among threads.
 
-Every array is a matrix: its last axis gives the width, and the others the rows. A matrix's `domain` is what its
-rows are counted in: the batch's rows, or its own. An operation is cut up along the domain that is its `split`.
+Every array is a matrix: its last axis gives the width, and the others the rows. A matrix's `domain` is what
+its rows are counted in: the batch's rows, or its own. An operation is cut up along the domain that is its
+`split`.
 """
 
 from __future__ import annotations
@@ -146,8 +147,8 @@ class Graph:
             # xᵀ δ = (x − c)ᵀ δ + cᵀ Σδ
             inputs, shape = (self._sparse(left), right), (left.width, right.width, False)
             varying = self._total(self.add("partial_outer_product", inputs, *shape))
-            factors = self.array(self.sparse[left][:, None]), self.outer_product(None, right)
-            return self.like(varying, "add", varying, self.like(varying, "multiply", *factors))
+            column, total = self.array(self.sparse[left][:, None]), self.outer_product(None, right)
+            return self.like(varying, "add", varying, self.like(varying, "multiply", column, total))
         rows = 1 if left is None else left.width
         factors = (right,) if left is None else (left, right)
         if right.rows * (rows + right.width) < PARTIAL_RATIO * rows * right.width:

@@ -9,6 +9,7 @@ import numpy as np
 from ournet.arrays import Array
 from ournet.native.target import CACHE_LINE, Target
 
+GAP_BYTES = 2**14
 SLAB_BYTES = 2**22  # from this size, NumPy asks the system for huge pages
 
 
@@ -28,14 +29,15 @@ class Memory:
     def matrix(self, rows: int, width: int) -> Buffer:
         target, stride = self.target, self.target.stride(width)
         size = rows * stride * target.itemsize
-        # A transposition reads up to a vector's worth of rows past the end.
-        reach = size + target.lanes * stride * target.itemsize + CACHE_LINE
+        # A transposition reads up to a vector's worth of rows past the end. The CPU's prefetcher runs on past
+        # the end too, and would take cache lines away from the thread that writes the next buffer.
+        reach = size + max(target.lanes * stride * target.itemsize, GAP_BYTES) + CACHE_LINE
         if self._used + reach > len(self._slab):
             self._slab = np.zeros(max(reach, SLAB_BYTES), np.uint8)
             self._base, self._used = self.keep(self._slab), 0
         start = self._used + -(self._base + self._used) % CACHE_LINE
-        self._used = start + size
-        values = self._slab[start : self._used].view(target.dtype).reshape(rows, stride)[:, :width]
+        self._used += reach
+        values = self._slab[start : start + size].view(target.dtype).reshape(rows, stride)[:, :width]
         return Buffer(self._base + start, values)
 
     def holding(self, matrix: Array) -> Buffer:

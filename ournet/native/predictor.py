@@ -46,7 +46,7 @@ class NativePredictor:
         if model.custom_parts:
             x = np.random.default_rng(0).random((4, *model.shapes[0])).astype(model.dtype)
             native = self.predict(variables, Rows("x", x, model.shapes[0], model.dtype), 1)
-            require_agreement([native], forward(layers, variables, x, False)[0][-1:], model.custom_parts)
+            require_agreement(native, forward(layers, variables, x, False)[0][-1], 1e-3, model.custom_parts)
 
     def predict(self, variables: Variables, x: Rows, threads: int | None) -> Array:
         output = np.empty((len(x), self.outputs), self.model.dtype)

@@ -57,7 +57,8 @@ class Program:
 
     def _scratch_offsets(self, group: Group) -> tuple[dict[Node, int], int]:
         """Places for the group's scratch values, and their total, in bytes for each step along the domain."""
-        schedule, offsets, total = self.schedule, {}, 0
+        schedule, total = self.schedule, 0
+        offsets: dict[Node, int] = {}
         free: dict[int, list[int]] = defaultdict(list)
         last_reader = {source: nodes for nodes in group.passes for node in nodes for source in node.inputs}
         for nodes in group.passes:

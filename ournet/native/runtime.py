@@ -1,8 +1,8 @@
 """Runs programs on threads.
 
-A step is a list of phases, and a phase has one task for each thread. A thread takes its own task, then any that
-nobody has started, and waits for the rest. So a thread that the system has put aside delays the others by one
-task at most, and the result does not depend on who ran what.
+A step is a list of phases, and a phase has one task for each thread. A thread takes its own task, then any
+that nobody has started, and waits for the rest. So a thread that the system has put aside delays the others
+by one task at most, and the result does not depend on who ran what.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from ournet.native.target import Target
 
 KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # releases the interpreter lock
 
-FLAG_WORDS = 16  # each task's two counters have cache lines to themselves
+FLAG_WORDS = 64  # for each task; its two counters lie in cache lines far apart
+FINISHED = FLAG_WORDS // 2
 SPINS_BEFORE_STEALING = 100
 SPINS_BEFORE_YIELDING = 1000
 FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
@@ -71,22 +72,23 @@ def work(code: Code) -> None:
                 task = code.step + distance
                 task = (task < tasks).select(task, task - tasks)
                 claimed = flags.at(task * FLAG_WORDS, "i64")
-                # Its own thread has the task's data in cache: give it a moment, unless it was absent last time.
+                # Its own thread has the task's data in cache: give it a moment, unless it was absent last
+                # time.
                 is_own = distance.equals(0)
                 spins = Variable(is_own.select(zero, patience.get()))
-                with code.repeat(lambda: (spins.get() > 0) & (counter(claimed) < now)):
+                with code.repeat(lambda: (spins.get() > 0) & (counter(claimed.at(FINISHED, "i64")) < now)):
                     spins.set(spins.get() - 1)
                     _pause(code)
                 patience.set(is_own.select(patience.get(), SPINS_BEFORE_STEALING))
-                with code.when(counter(claimed) < now):
+                with code.when(spins.get().equals(0)), code.when(counter(claimed) < now):
                     outcome = code.emit("{i64, i1}", f"cmpxchg {claimed}, {before}, {now} acq_rel acquire")
                     with code.when(code.emit("i1", f"extractvalue {outcome}, 1")):
                         calls = program.at(phase * tasks + task + 1, "ptr").load("ptr")
                         code.call(execute_calls.name, "void", calls, step)
-                        code.line(f"store atomic {now}, {claimed.at(1, 'i64')} release, align 8")
+                        code.line(f"store atomic {now}, {claimed.at(FINISHED, 'i64')} release, align 8")
                         patience.set(is_own.select(patience.get(), 0))
             with code.loop(tasks) as task:
-                finished, spins = flags.at(task * FLAG_WORDS + 1, "i64"), Variable(zero)
+                finished, spins = flags.at(task * FLAG_WORDS + FINISHED, "i64"), Variable(zero)
                 with code.repeat(lambda: counter(finished) < now):
                     spins.set(spins.get() + 1)
                     _pause(code)
@@ -121,9 +123,10 @@ class Team:
 
     def __init__(self, target: Target, tasks: int) -> None:
         work_address, execute_address = addresses(target, RUNTIME).values()
-        give_way = (
-            ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.pythonapi.sched_yield
-        )
+        if sys.platform == "win32":
+            give_way = ctypes.windll.kernel32.SwitchToThread
+        else:
+            give_way = ctypes.CDLL(None).sched_yield
         self.tasks, self._work = tasks, KERNEL(work_address)
         self._flags = np.zeros(tasks * FLAG_WORDS, np.int64)
         fixed = self._flags.ctypes.data, execute_address, ctypes.cast(give_way, ctypes.c_void_p).value

@@ -43,7 +43,7 @@ class Schedule:
                     self._phase[reader] + self._needs_barrier(reader, position, assign_last)
                     for reader, position in self.readers[node]
                 ),
-                default=0,
+                default=int(assign_last and node.op != "assign"),
             )
         self.group_of = self._groups()
         self.pass_of: dict[Node, list[Node]] = {}

@@ -51,7 +51,7 @@ class NativeVariables:
 
     def symbols(self, graph: Graph, like: Variables) -> Variables:
         return like.with_arrays(
-            Symbol(graph, graph.add("variable", (), *buffer.values.shape, False, buffer.address), shape)
+            Symbol(graph, graph.add("variable", (), *layout(shape, False), False, buffer.address), shape)
             for buffer, shape in zip(self.buffers, self.shapes, strict=True)
         )
 
@@ -86,12 +86,11 @@ def naming_the_part() -> Iterator[None]:
         ) from error
 
 
-def require_agreement(native: list[Array], reference: list[Array], parts: tuple[str, ...]) -> None:
+def require_agreement(found: Array, expected: Array, tolerance: float, parts: tuple[str, ...]) -> None:
     """A user's code may do what a trace cannot see, such as drawing from `np.random`."""
-    for found, expected in zip(native, reference, strict=True):
-        tolerance = np.finfo(found.dtype).eps ** 0.4 * max(np.abs(expected).max(), 1e-3)
-        if np.isfinite(expected).all() and not np.abs(found - expected).max() <= tolerance:
-            raise Untraceable(
-                f"the native engine's result differs from NumPy's: {' or '.join(parts)} must depend on nothing "
-                'but its settings and arguments. engine="numpy" can run it'
-            )
+    allowed = tolerance * np.linalg.norm(expected) + 10 * np.finfo(found.dtype).eps * found.size**0.5
+    if np.isfinite(expected).all() and not np.linalg.norm(found - expected) <= allowed:
+        raise Untraceable(
+            f"the native engine's result differs from NumPy's: {' or '.join(parts)} must depend on nothing "
+            'but its settings and arguments. engine="numpy" can run it'
+        )

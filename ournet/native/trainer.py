@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ournet.data import Data, Rows
 from ournet.engines import NumpyEngine, arithmetic_seconds
 from ournet.model import Model, Variables
 from ournet.native import target as targets
-from ournet.native.graph import Graph
+from ournet.native.graph import Graph, Node
 from ournet.native.kernels.fused import COEFFICIENTS
 from ournet.native.memory import Stream
 from ournet.native.program import Program
@@ -60,7 +61,10 @@ class NativeEngine:
         self._program(variables, batch_size)
         self.team = Team(self.target, self.tasks)
         if model.custom_parts:
-            self._compare_first_step(variables, data, batch_size)
+            with ExitStack() as on_failure:
+                on_failure.enter_context(self)
+                self._compare_first_step(variables, data, batch_size)
+                on_failure.pop_all()
 
     def __enter__(self) -> NativeEngine:
         return self
@@ -114,27 +118,27 @@ class NativeEngine:
             for stream, score in zip(self.score_streams, scores, strict=True):
                 if score is not None:
                     ends.append(graph.add("store", (score.number,), 1, 1, False, stream))
-            changes = []
-            for old, new in zip(variables.arrays(), updated.arrays(), strict=True):
-                if new is not old:
-                    new = Symbol.of(graph, new)
-                    if new.shape != old.shape or new.batched:
-                        raise ValueError(f"a parameter of shape {old.shape} would become {new.shape}")
-                    # The copy keeps a swap of two variables from reading one that is already overwritten.
-                    changes.append((old.node, graph.like(new.node, "copy", new.number)))
+            pairs = zip(variables.arrays(), updated.arrays(), strict=True)
+            changes = [_change(graph, old, new) for old, new in pairs if new is not old]
         ends += [graph.like(variable, "assign", value, detail=variable) for variable, value in changes]
         return Program(graph, ends)
 
     def _compare_first_step(self, variables: Variables, data: Data, batch_size: int) -> None:
-        """Only the loss and the state are compared: a sign-like update magnifies a gradient's rounding."""
         chunk = Chunk(np.arange(batch_size), np.array([0, batch_size]), True, [], Position())
-        coefficients = np.array([[1e-3, 1e-3, 0]])
-        try:
-            results = [
-                engine.run(variables, chunk, coefficients) for engine in (self, NumpyEngine(self.model, data))
-            ]
-            native, reference = ([scores[:, 0], *updated.arrays()] for updated, scores in results)
-            require_agreement(native, reference, self.model.custom_parts)
-        except BaseException:
-            self.team.close()
-            raise
+        losses, changes = [], []
+        for engine in (self, NumpyEngine(self.model, data)):
+            updated, scores = engine.run(variables, chunk, np.array([[0.01, 0.01, 0]]))
+            pairs = zip(variables.arrays(), updated.arrays(), strict=True)
+            losses.append(scores[:, 0])
+            changes.append(np.concatenate([scores[:0, 0], *((new - old).ravel() for old, new in pairs)]))
+        require_agreement(losses[0], losses[1], 1e-3, self.model.custom_parts)
+        # Loosely, since rules such as Adam's magnify the rounding of a gradient that is nearly zero.
+        require_agreement(changes[0], changes[1], 0.05, self.model.custom_parts)
+
+
+def _change(graph: Graph, old: Any, new: Any) -> tuple[Node, Node]:
+    """A variable and its next value. The copy keeps a swap from reading what is already overwritten."""
+    value = Symbol.of(graph, new)
+    if value.shape != old.shape or value.batched:
+        raise ValueError(f"an array of shape {old.shape} would be updated to shape {value.shape}")
+    return old.node, graph.like(value.node, "copy", value.number)

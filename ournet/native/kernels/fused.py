@@ -15,8 +15,8 @@ COEFFICIENTS = 3  # in each step's row of the table
 class Formula(NamedTuple):
     """Values are numbered: first the operands, then the result of each operation.
 
-    An operand is "full", a "row" or a "column" that is broadcast, a "scalar" in memory, a "constant" passed as
-    the argument itself, or a "coefficient" of the current step.
+    An operand is "full", a "row" or a "column" that is broadcast, a "scalar" in memory, a "constant" passed
+    as the argument itself, or a "coefficient" of the current step.
     """
 
     operands: tuple[tuple[str, bool], ...]  # its kind, and whether it is boolean
@@ -60,7 +60,7 @@ def fused(code: Code, formula: Formula) -> None:
                     real = (_lane_numbers(column) < _spread(width)).select(inputs[0], neutral)
                     total.set(real if formula.narrow else OPERATIONS[combine](total.get(), real))
                 elif name == "uniform":
-                    values[index] = _uniform(*inputs, _lane_numbers((first_row + row) * width + column))
+                    values[index] = _uniform(_lane_numbers((first_row + row) * width + column), *inputs)
                 else:
                     values[index] = OPERATIONS[name](*inputs)
             # Every load precedes every store, so a result may overwrite an operand.
@@ -89,7 +89,7 @@ def _lane_numbers(first: Value) -> Value:
     return _spread(first) + first.code.sequence(range(first.code.target.lanes))
 
 
-def _uniform(key: Value, layer: Value, positions: Value) -> Value:
+def _uniform(positions: Value, key: Value, layer: Value) -> Value:
     bits = random_bits(key.cast("fptosi", positions.type), layer.cast("fptosi", positions.type), positions)
     return bits.cast("sitofp", key.type) * 2.0**-KEY_BITS
 

@@ -11,13 +11,19 @@ STRIP_BYTES = 32 * 1024
 IN_PLACE, COPIED, TRANSPOSED = range(3)  # how a strip of B is read
 
 
+def strip_rows(target: Target, vectors: int) -> int:
+    """CPUs with narrower vectors tend to have smaller caches, and their strips straddle cache lines."""
+    vector_bytes = target.lanes * target.itemsize
+    return (STRIP_BYTES if vector_bytes == CACHE_LINE else STRIP_BYTES // 2) // (vectors * vector_bytes)
+
+
 def widest_panel(target: Target) -> int:
     """In vectors. The tile's sums, a row of the strip and a value of A must all fit in registers."""
     return 4 if target.registers == 32 else 3 if target.cpu.has("fma") else 2
 
 
 def tile_heights(target: Target, vectors: int) -> list[int]:
-    """The tallest tile, then those for the rows that are left. Beyond 8, row addresses outgrow the registers."""
+    """The tallest tile, then those for the rows left over. Beyond 8, row addresses outgrow the registers."""
     spare = 1 if target.cpu.has("fma") or not target.cpu.is_x86 else 2
     tallest = min((target.registers - vectors - spare) // vectors, 8)
     return [tallest, *(height for height in (4, 2, 1) if height < tallest)]

@@ -1,7 +1,7 @@
 """Products with a sparse left factor S, which skip its zeros.
 
-S is stored like any matrix. Its values are taken in groups: comparing a group with zero gives a word of bits to
-walk, and the matching rows of the dense factor D are few enough to stay in the first-level cache.
+S is stored like any matrix. Its values are taken in groups: comparing a group with zero gives a word of bits
+to walk, and the matching rows of the dense factor D are few enough to stay in the first-level cache.
 """
 
 from ournet.native.ir import Code, Value, Variable
@@ -9,6 +9,7 @@ from ournet.native.target import Target
 
 GROUP_BYTES = 40 * 1024
 GROUP_UNIT, LARGEST_GROUP = 16, 64
+ROWS_AHEAD = 4
 
 
 def widest_panel(target: Target) -> int:
@@ -34,8 +35,8 @@ def sparse_product(code: Code, vectors: int, transposed: bool) -> None:
             wanted = code.integer(-1) >> (64 - count)
             with code.loop(rows) as row:
                 values = s.at(row * s_row + first)
-                for line in range(0, group, 16):
-                    values.at(s_row * 4 + line).prefetch()
+                for offset in range(0, group, GROUP_UNIT):
+                    values.at(s_row * ROWS_AHEAD + offset).prefetch()
                 bits = values.load(f"<{group} x {code.real}>").differs(0).cast("bitcast", f"i{group}")
                 _add_rows(
                     code,

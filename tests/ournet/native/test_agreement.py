@@ -1,0 +1,115 @@
+"""The native engine against the NumPy engine, which the other tests hold to Keras."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ournet as nn
+from ournet import SGD, Dense
+from ournet.data import Rows
+from ournet.native.sparsity import constant_row
+from tests.cases import CASES, MNIST, SINE, Case
+from tests.ournet.native.agreement import assert_engines_agree
+
+
+def mostly_constant(rng, rows, width, density):
+    return rng.standard_normal((rows, width)) * (rng.random((rows, width)) < density) + rng.normal(size=width)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_part(name):
+    case = CASES[name]
+    weights = np.random.default_rng(0).uniform(0, 2, 45)
+    assert_engines_agree(case, *case.data(45), batch_size=16, steps=20, threads=2, sample_weight=weights)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_reports_networks(dtype):
+    assert_engines_agree(SINE, *SINE.data(1000), dtype, batch_size=100, steps=20, shuffle=False)
+    x, y = MNIST.data(1000)
+    x = mostly_constant(np.random.default_rng(0), 1000, 784, 0.2)
+    assert_engines_agree(MNIST, x, y, dtype, batch_size=500, steps=3, shuffle=False)
+
+
+SIZES = st.one_of(st.integers(1, 40), st.integers(41, 300), st.sampled_from([64, 128, 256]))
+EXTRAS = [(), (), (nn.Dropout(0.3),), (nn.BatchNormalization(epsilon=0.1),)]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    inputs=SIZES,
+    hidden=st.lists(
+        st.tuples(SIZES, st.sampled_from(["relu", "sigmoid", "tanh"]), st.sampled_from(EXTRAS)), max_size=4
+    ),
+    outputs=st.integers(1, 20),
+    optimizer=st.sampled_from([SGD(0.01), SGD(0.01, 0.9, global_clipnorm=1), nn.Adam(epsilon=1e-3)]),
+    batch_size=SIZES,
+    rows=st.integers(1, 500),
+    density=st.sampled_from([0, 0.02, 0.2, 1]),
+    threads=st.integers(1, 5),
+    shuffle=st.booleans(),
+)
+def test_random_dense_networks(
+    inputs, hidden, outputs, optimizer, batch_size, rows, density, threads, shuffle
+):
+    layers = [layer for width, activation, extra in hidden for layer in (Dense(width, activation), *extra)]
+    case = Case((*layers, Dense(outputs)), (inputs,), optimizer=optimizer)
+    if outputs > 5:
+        case = replace(case, layers=(*case.layers, nn.Softmax()), loss=nn.CrossEntropy())
+    x, y = mostly_constant(np.random.default_rng(rows), rows, inputs, density), case.data(rows)[1]
+    assert_engines_agree(case, x, y, batch_size=batch_size, steps=4, threads=threads, shuffle=shuffle)
+
+
+PAIRS = st.tuples(st.integers(1, 3), st.integers(1, 3))
+PADDINGS = st.sampled_from(["valid", "same"])
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(
+    image=st.tuples(st.integers(9, 14), st.integers(9, 14), st.sampled_from([1, 3, 8])),
+    convolution=st.builds(nn.Conv2D, st.sampled_from([1, 5, 16, 64]), PAIRS, PAIRS, PADDINGS),
+    pooling=st.builds(
+        lambda kind, *rest: kind(*rest),
+        st.sampled_from([nn.MaxPooling2D, nn.AveragePooling2D]),
+        PAIRS,
+        PAIRS,
+        PADDINGS,
+    ),
+    batch_size=st.integers(1, 20),
+    threads=st.integers(1, 3),
+)
+def test_random_convolutional_networks(image, convolution, pooling, batch_size, threads):
+    layers = convolution, nn.ReLU(), pooling, nn.Conv2D(4, 2, padding="same"), nn.Flatten(), Dense(2)
+    case = Case(layers, image, optimizer=SGD(0.001))
+    assert_engines_agree(case, *case.data(25), batch_size=batch_size, steps=3, threads=threads)
+
+
+@pytest.mark.parametrize("batch_size", [1, 40, 700])
+def test_wide_layers_that_need_several_strips_and_blocks(batch_size):
+    case = Case((Dense(1030, "relu"), Dense(520, "relu"), Dense(3)), (600,), optimizer=SGD(0.001))
+    assert_engines_agree(case, *case.data(700), batch_size=batch_size, steps=2, threads=2)
+
+
+def test_a_few_images_meet_a_large_convolution_kernel():
+    case = Case((nn.Conv2D(70, 1), nn.Conv2D(80, 3), nn.Flatten(), Dense(2)), (4, 4, 2), optimizer=SGD(0.001))
+    assert_engines_agree(case, *case.data(6), batch_size=2, steps=3, threads=2)
+
+
+def test_one_outlier_does_not_become_the_constant_row():
+    x = mostly_constant(np.random.default_rng(0), 200, 784, 0.1)
+    blank = np.median(x, axis=0)
+    x[0, 0], x[:, 1], blank[1] = -99999, 1e6, 0
+    model = MNIST.network().model
+    np.testing.assert_array_equal(constant_row(model, Rows("x", x, (784,), model.dtype), 100), blank)
+    dense = np.random.default_rng(0).random((200, 784))
+    assert constant_row(model, Rows("x", dense, (784,), model.dtype), 100) is None
+
+
+def test_data_that_is_converted_as_it_is_used(tmp_path):
+    case = Case((Dense(40, "tanh"), Dense(3)), (70,), optimizer=SGD(1e-3))
+    x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.uint8, (300, 70))
+    x[:] = np.random.default_rng(0).random(x.shape) < 0.1
+    assert_engines_agree(case, x, case.data(300)[1], batch_size=64, steps=12, threads=2)

@@ -1,0 +1,68 @@
+"""The generated code for other CPUs: run where this one can run it, and otherwise compiled."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ournet as nn
+from ournet import Dense
+from ournet.data import read_data
+from ournet.native import jit, target
+from ournet.native.target import Cpu, Target
+from ournet.native.trainer import NativeEngine
+from tests.cases import Case
+from tests.ournet.native.agreement import assert_engines_agree
+
+HOST = target.host_cpu()
+SPARSE = Case(
+    (Dense(70, "gelu"), nn.Dropout(0.2), nn.BatchNormalization(), Dense(21, "tanh"), Dense(5, "softmax")),
+    (75,),
+    nn.CrossEntropy(),
+    nn.Adam(epsilon=1e-2),
+)
+IMAGES = replace(
+    SPARSE,
+    layers=(nn.Conv2D(3, 3), nn.MaxPooling2D(), nn.Flatten(), Dense(5, "softmax")),
+    input_shape=(6, 6, 1),
+)
+
+
+def data(case):
+    x, y = case.data(80)
+    return x * (x > 1), y
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("name", "features"), [("x86-64", "+sse2"), ("x86-64-v3", "+avx,+avx2,+fma")])
+def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtype):
+    if not HOST.is_x86 or not all(HOST.has(feature[1:]) for feature in features.split(",")):
+        pytest.skip(f"this CPU cannot run {features}")
+    monkeypatch.setattr(target, "host_cpu", lambda: Cpu(HOST.triple, name, features))
+    for case in (SPARSE, IMAGES):
+        assert_engines_agree(case, *data(case), dtype, batch_size=80, steps=3, threads=2)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "present", "absent"),
+    [
+        (Cpu("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), "mulps", "ymm"),
+        (Cpu("x86_64-pc-windows-msvc", "skylake-avx512", "+avx,+avx2,+fma,+avx512f"), "%zmm31", "chkstk"),
+        (Cpu("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla", "expf"),
+    ],
+    ids=["sse2", "avx512", "neon"],
+)
+def test_every_kernel_compiles_without_library_calls(cpu, present, absent):
+    kernels = {}
+    for case in (SPARSE, IMAGES):
+        net = case.network("float32")
+        with NativeEngine(net.model, net.variables, read_data(net.model, *data(case)), 80, 2) as engine:
+            kernels.update(dict.fromkeys(engine.programs[80].kernels))
+    assert {write.__name__ for write, *_ in kernels} >= {"product", "sparse_product", "fused", "move", "work"}
+    named = {f"kernel{number}": kernel for number, kernel in enumerate(kernels)}
+    assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
+    assert present in assembly
+    assert absent not in assembly
+    lines = [line.split() for line in assembly.splitlines()]
+    assert not [line for line in lines if line[:1] in (["bl"], ["callq"]) and not line[1].startswith("*")]
+    assert not [line for line in lines if line[:1] == ["movabsq"] and line[1][1].isalpha()]
