@@ -1,6 +1,6 @@
 """A LeNet-sized convolutional network on MNIST or, with --fashion, on Fashion-MNIST."""
 
-import sys
+import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,6 @@ from experiments.harness import cli
 from experiments.harness.definition import Experiment, Variant
 from ournet import Adam, Conv2D, CosineDecay, CrossEntropy, Dense, Flatten, MaxPooling2D, ReLU, Softmax
 
-FASHION_OPTION = "--fashion"
 BATCH_SIZE, STEPS = 128, 938  # two passes over the data
 LAYERS = (
     *(Conv2D(8, 5), ReLU(), MaxPooling2D(2)),
@@ -31,8 +30,7 @@ def fashion_images(seed: int, steps: int, folder: Path | None) -> Dataset:
 EXPERIMENT = Experiment(
     name="convnet",
     title="A convolutional network on MNIST",
-    description="Two pooled convolutions and three dense layers, trained by Adam with cosine decay. "
-    f"The option {FASHION_OPTION} trains them on Fashion-MNIST instead.",
+    description="Two pooled convolutions and three dense layers, trained by Adam with cosine decay.",
     data=digit_images,
     variants=(Variant("LeNet", LAYERS, CrossEntropy(), OPTIMIZER, BATCH_SIZE, STEPS, shuffle=True),),
     quick_steps=50,
@@ -48,10 +46,13 @@ FASHION = replace(
 )
 
 
-def main(argv: Sequence[str]) -> int:
-    shared_options = [argument for argument in argv if argument != FASHION_OPTION]
-    return cli.main(FASHION if FASHION_OPTION in argv else EXPERIMENT, shared_options)
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m experiments.convnet", description=__doc__)
+    parser.add_argument("--fashion", action="store_true", help="train on Fashion-MNIST instead of MNIST")
+    cli.add_options(parser)
+    options = parser.parse_args(argv)
+    return cli.run([FASHION if options.fashion else EXPERIMENT], options)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1:]))
+    raise SystemExit(main())

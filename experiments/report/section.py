@@ -107,8 +107,9 @@ def _distinct(texts: Iterable[str]) -> str:
 
 def _method(records: Records) -> dict[str, str]:
     method = {f"Model: {variant.name}": _training(variant) for variant in records.experiment.variants}
-    if {"train_rows", "test_rows"} <= records.settings.keys():
-        method["Data"] = "{train_rows:,} training rows, {test_rows:,} test rows".format(**records.settings)
+    method["Data"] = "{data_name}: {train_rows:,} training and {test_rows:,} test rows".format(
+        **records.settings
+    )
     for contender in measures.contenders(records.finished):
         if tuning := _distinct(records.finished[records.finished.contender == contender].tuning):
             method[f"Contender: {contender}"] = tuning

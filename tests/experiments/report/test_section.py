@@ -1,0 +1,151 @@
+import io
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from experiments import built_in
+from experiments.contenders import CONTENDERS
+from experiments.harness.run import FAILED, NOT_INSTALLED, UNSUPPORTED
+from experiments.report import publish
+from experiments.report.measures import significant
+from experiments.report.section import print_section, section_of
+from tests.experiments.report.made_up import run, store
+
+MNIST = built_in("mnist")
+
+
+def section(folder, runs, experiment=MNIST, **options):
+    return section_of(store(folder, experiment, runs, **options), experiment)
+
+
+def rows(section, name):
+    """Each row of the named table as a dictionary, keyed by its label."""
+    (table,) = (table for table in section.tables if table.name == name)
+    return {
+        " ".join(row[: table.label_columns]): dict(zip(table.header, row, strict=True)) for row in table.rows
+    }
+
+
+def timed(times):
+    return [
+        run("digits", contender, seed, train_seconds=value)
+        for contender, seconds in times.items()
+        for seed, value in enumerate(seconds)
+    ]
+
+
+def test_table_4_has_the_reports_rows_with_medians_beside_the_published_values(tmp_path):
+    table = rows(section(tmp_path, timed({"keras": [8, 9, 40], "numpy": [1, 2, 3]})), "table4")
+    assert list(table) == ["Training time (s)", "Accuracy on training data (%)", "Accuracy on test data (%)"]
+    assert list(table["Training time (s)"].items())[1:] == [
+        ("numpy", "2.00"),
+        ("2021 combined (published)", "65"),
+        ("keras", "9.00"),
+        ("2021 Keras (published)", "20"),
+        ("2021 separate (published)", "84"),
+    ]
+    assert table["Accuracy on test data (%)"]["2021 Keras (published)"] == "96.5"
+
+
+def test_table_3_has_the_published_losses(tmp_path):
+    made = section(tmp_path, [run("sine", "numpy", test_loss=2.04e-5)], built_in("regression"))
+    assert list(rows(made, "table3")["Loss on test data"].values())[1:] == ["2.04e-5", "3.2e-5", "1.6e-5"]
+
+
+def test_speeds_against_keras_and_the_fastest_peer(tmp_path):
+    times = {"native": [1, 1.01, 0.99], "numpy": [4, 4.1, 3.9], "keras": [8, 8, 8], "jax": [2, 2, 2]}
+    made = section(tmp_path, timed(times))
+    against_keras, against_jax = rows(made, "speed"), rows(made, "speed_fastest_peer")
+    assert (against_keras["native"]["Speed (×)"], against_keras["native"]["Verdict"]) == ("8.00", "faster")
+    assert against_keras["native"]["95% interval"] == "[7.80, 8.20]"  # 8 exp(±4.303 · 0.01 / √3)
+    assert (against_jax["numpy"]["Speed (×)"], against_jax["numpy"]["Verdict"]) == ("0.500", "slower")
+    assert any("numpy" in line and "0.500× as fast as jax" in line for line in made.findings)
+    assert not any("†" in row["Verdict"] for row in against_keras.values())
+
+
+def test_one_seed_has_no_interval_and_no_verdict(tmp_path):
+    made = section(tmp_path, timed({"numpy": [1], "keras": [4]}))
+    assert rows(made, "speed") == {"numpy": {"Contender": "numpy", "Speed (×)": "4.00"}}
+    assert not any("faster" in line or "equivalent" in line for line in made.findings)
+
+
+def test_unstable_timings_are_flagged(tmp_path):
+    made = section(tmp_path, timed({"numpy": [1, 1, 2], "keras": [9, 9, 9]}))
+    assert rows(made, "speed")["numpy"]["Verdict"] == "faster †"
+    assert any(note.startswith("Unstable") and note.endswith(": numpy.") for note in made.tables[0].notes)
+
+
+def test_equivalence_uses_the_experiments_margin(tmp_path):
+    accuracies = {"keras": 0.97, "numpy": 0.9715, "jax": 0.9675}
+    runs = [
+        run("digits", name, seed, test_accuracy=value)
+        for name, value in accuracies.items()
+        for seed in (0, 1)
+    ]
+    table = rows(section(tmp_path, runs), "test_accuracy_difference")
+    assert [(row["Difference (points)"], row["Margin"], row["Verdict"]) for row in table.values()] == [
+        ("0.15", "±0.20", "equivalent"),
+        ("-0.25", "±0.20", "different"),
+    ]
+
+
+def test_runs_that_miss_the_target_count_against_the_median(tmp_path):
+    runs = [run("digits", "numpy", seed, steps_to_target=steps) for seed, steps in enumerate([9, None, None])]
+    assert rows(section(tmp_path, runs), "costs")["numpy"]["Steps to target"] == "never"
+
+
+def test_changes_and_unfinished_contenders_are_in_every_file(tmp_path):
+    runs = [
+        run("digits", "keras", status=FAILED, reason="out of memory"),
+        run("digits", "sklearn", status=UNSUPPORTED, reason="mixed activations"),
+        run("digits", "torch", status=NOT_INSTALLED, reason="pip install it"),
+    ]
+    made = section(tmp_path, runs, changes=["quick run"])
+    times = rows(made, "table4")["Training time (s)"]
+    assert [times[name] for name in ("keras", "sklearn", "torch")] == [
+        "failed",
+        "unsupported",
+        "not installed",
+    ]
+    publish(MNIST, tmp_path)
+    for suffix in ("md", "csv", "tex"):
+        text = (tmp_path / "tables" / f"table4.{suffix}").read_text(encoding="utf-8")
+        assert all(phrase in text for phrase in ["quick run", *(made.reason for made in runs)])
+
+
+def test_a_study_compares_within_each_variant(tmp_path):
+    runs = [
+        run("2 layers", "ournet"),
+        run("2 layers", "keras", train_seconds=3),
+        run("3 layers", "ournet", train_seconds=10),
+        run("3 layers", "keras", train_seconds=5),
+        run("4 layers", "ournet", status=FAILED, reason="diverged"),
+    ]
+    made = section(tmp_path, runs, built_in("depth"))
+    assert [row["Speed (×)"] for row in rows(made, "speed").values()] == ["3.00", "0.500"]
+    assert made.warnings == ["ournet (4 layers): failed on seed 0. diverged"]
+
+
+def test_a_users_regression_has_no_accuracy_rows(tmp_path):
+    own = replace(MNIST, name="own", title="Own", published=(), figures=None, verdict=None, target_loss=None)
+    made = section(tmp_path, [run("digits", "ournet", train_accuracy=None, test_accuracy=None)], own)
+    assert list(rows(made, "results")) == ["Training time (s)", "Loss on test data"]
+
+
+@pytest.mark.parametrize("width", [80, 120])
+def test_every_contender_fits_the_terminal(tmp_path, width):
+    console = Console(file=io.StringIO(), width=width)
+    print_section(section(tmp_path, timed({name: [1, 2] for name in CONTENDERS})), console)
+    output = console.file.getvalue()
+    assert max(map(len, output.splitlines())) <= width
+    assert "…" not in output
+    assert set(CONTENDERS) <= set(output.partition("Medians over 2 seeds")[0].split())
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(2, "2.00"), (9.996, "10.0"), (118.4, "118"), (0.01234, "0.0123"), (-3.2e-5, "-3.20e-5")],
+)
+def test_significant_digits(value, text):
+    assert significant(value) == text
