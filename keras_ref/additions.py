@@ -1,4 +1,4 @@
-"""The two things that ournet has and Keras lacks, written in Keras's own operations."""
+"""What ournet has and Keras lacks, written in Keras's own operations."""
 
 from typing import Any
 
@@ -35,6 +35,12 @@ class UnclippedCrossentropy(keras.losses.Loss):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "binary": self.binary, "fuse": self.fuse}
+
+
+@serializable
+def gelu64(x: Any) -> Any:
+    """TensorFlow's own GELU rounds √½ to float32, which shows in float64."""
+    return x * ops.erfc(x * -(0.5**0.5)) / 2
 
 
 class UnitColumns:

@@ -8,22 +8,20 @@ from typing import Any
 
 
 @contextmanager
-def _without_native_stderr() -> Iterator[None]:
-    """TensorFlow prints its first notices before it reads its log level."""
+def loading_quietly() -> Iterator[None]:
+    """TensorFlow prints its first notices before it reads its log level. Level 0 lets them through."""
     with ExitStack() as restore:
-        with suppress(OSError), open(os.devnull, "w") as nowhere:  # a windowed program has no stderr
-            stderr = os.dup(2)
-            restore.callback(os.close, stderr)
-            restore.callback(os.dup2, stderr, 2)
-            os.dup2(nowhere.fileno(), 2)
+        if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
+            with suppress(OSError), open(os.devnull, "w") as nowhere:  # a windowed program has no stderr
+                stderr = os.dup(2)
+                restore.callback(os.close, stderr)
+                restore.callback(os.dup2, stderr, 2)
+                os.dup2(nowhere.fileno(), 2)
         yield
 
 
-if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+with loading_quietly():
     import keras
-else:
-    with _without_native_stderr():
-        import keras
 
 serializable = keras.saving.register_keras_serializable("keras_ref")
 
@@ -59,7 +57,7 @@ def _in_own_precision(method: Callable[..., Any]) -> Callable[..., Any]:
 class OwnPrecisionSequential(keras.Sequential):
     """A model whose dtype is not Keras's global one, to which a plain model would round its data."""
 
-    compile = _in_own_precision(keras.Sequential.compile)
+    __call__ = _in_own_precision(keras.Sequential.__call__)
     compile_from_config = _in_own_precision(keras.Sequential.compile_from_config)
     fit = _in_own_precision(keras.Sequential.fit)
     evaluate = _in_own_precision(keras.Sequential.evaluate)

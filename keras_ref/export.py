@@ -7,7 +7,7 @@ from typing import Any
 import ournet
 from keras_ref.additions import UnclippedCrossentropy
 from keras_ref.backend import OwnPrecisionSequential, keras, precision
-from keras_ref.parts import Unsupported, activation_name, slot_variables, twin
+from keras_ref.parts import Unsupported, activation, slot_variables, twin
 
 
 def to_keras(
@@ -40,8 +40,8 @@ def _layers(layers: Sequence[ournet.Layer], seed: int) -> list[Any]:
         if index == folded:
             continue
         extra: dict[str, Any] = {}
-        if isinstance(layer, ournet.Dense | ournet.Conv2D) and (name := activation_name(following)):
-            extra, folded = {"activation": name}, index + 1
+        if isinstance(layer, ournet.Dense | ournet.Conv2D) and (function := activation(following)):
+            extra, folded = {"activation": function}, index + 1
         elif isinstance(layer, ournet.Dropout):
             extra = {"seed": (seed * len(layers) + index) % 2**31}
         try:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import ournet
-from keras_ref.additions import WITH_UNIT_COLUMNS
+from keras_ref.additions import WITH_UNIT_COLUMNS, gelu64
 from keras_ref.backend import keras
 from ournet.layers.activations import ACTIVATIONS
 
@@ -30,8 +30,10 @@ ACTIVATION_NAMES: dict[Any, str] = {
     layers[0]: name for name, layers in reversed(ACTIVATIONS.items()) if layers
 }
 
-# TensorFlow takes these to float64 through float32, unless they are NumPy scalars.
-_ROUNDED_ON_THE_WAY = ("momentum", "beta_1", "beta_2", "weight_decay")
+# Keras takes these to float64 through float32, unless they are NumPy scalars.
+_ROUNDED = (
+    "momentum", "beta_1", "beta_2", "weight_decay", "initial_learning_rate", "decay_rate", "scale", "offset",
+)  # fmt: skip
 
 
 class Unsupported(ValueError):
@@ -42,8 +44,10 @@ def settings(part: Any) -> dict[str, Any]:
     return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
 
 
-def activation_name(layer: Any) -> str | None:
-    """The text that Keras's `activation=` takes for this layer, if there is one."""
+def activation(layer: Any) -> Any:
+    """What Keras's `activation=` takes for this layer, or None."""
+    if layer == ournet.GELU() and keras.config.floatx() == "float64":
+        return gelu64
     return next((name for known, name in ACTIVATION_NAMES.items() if known == layer), None)
 
 
@@ -51,8 +55,8 @@ def twin(part: Any, **extra: Any) -> Any:
     """The Keras object, in Keras's current precision. `extra` adds or replaces arguments."""
     kind = TWINS.get(type(part))  # a subclass may compute anything, so it has no twin
     if kind is None:
-        if name := activation_name(part):
-            return keras.layers.Activation(name)
+        if function := activation(part):
+            return keras.layers.Activation(function)
         raise Unsupported(f"{type(part).__name__} has no Keras twin")
     arguments = {
         name: twin(value) if isinstance(value, ournet.Regularizer | ournet.Schedule) else value
@@ -63,10 +67,8 @@ def twin(part: Any, **extra: Any) -> Any:
             kind = WITH_UNIT_COLUMNS[kind.__name__]
         if isinstance(part, ournet.AdamW) and part.weight_decay is None:
             arguments["weight_decay"] = 0.0  # Keras's AdamW refuses None
-        if keras.config.floatx() == "float64":
-            arguments |= {
-                name: np.float64(arguments[name]) for name in _ROUNDED_ON_THE_WAY if arguments.get(name)
-            }
+    if keras.config.floatx() == "float64":
+        arguments |= {name: np.float64(arguments[name]) for name in _ROUNDED if arguments.get(name)}
     return kind(**arguments | extra)
 
 
