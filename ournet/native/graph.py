@@ -87,10 +87,14 @@ class Node:
 
 
 class Graph:
-    """Nodes in the order of their making. Asking twice for the same operation gives the same node."""
+    """Nodes in the order of their making. Asking twice for the same operation gives the same node.
 
-    def __init__(self, target: Target, batch_size: int, tasks: int) -> None:
-        self.target, self.batch_size, self.tasks = target, batch_size, tasks
+    If `replicated`, tasks share out only the batch: each does all other work, on its own copy of the
+    variables.
+    """
+
+    def __init__(self, target: Target, batch_size: int, tasks: int, replicated: bool = False) -> None:
+        self.target, self.batch_size, self.tasks, self.replicated = target, batch_size, tasks, replicated
         self.nodes: list[Node] = []
         self.sparse: dict[Node, Array] = {}  # loaded data that is mostly one constant row, and that row
         self._known: dict[Hashable, Node] = {}
@@ -116,10 +120,15 @@ class Graph:
 
     def shards(self, domain: Domain) -> list[tuple[int, int]]:
         """The ranges of a domain that go to different tasks."""
+        if self.is_replicated(domain):
+            return [(0, domain.extent)]
         unit = self.unit(domain)
         count = max(min(self.tasks, domain.extent // (MIN_SHARD_ROWS if domain.batched else unit)), 1)
         cuts = [round(domain.extent * shard / count / unit) * unit for shard in range(count)]
         return [(start, stop) for start, stop in pairwise([*cuts, domain.extent]) if start < stop]
+
+    def is_replicated(self, domain: Domain) -> bool:
+        return self.replicated and not domain.batched
 
     def unit(self, domain: Domain) -> int:
         """A kernel's rows are cut at whole vectors, since they are columns of its transpose."""
@@ -151,7 +160,7 @@ class Graph:
             return self.like(varying, "add", varying, self.like(varying, "multiply", column, total))
         rows = 1 if left is None else left.width
         factors = (right,) if left is None else (left, right)
-        if right.rows * (rows + right.width) < PARTIAL_RATIO * rows * right.width:
+        if not self.replicated and right.rows * (rows + right.width) < PARTIAL_RATIO * rows * right.width:
             return self.add("outer_product", factors, rows, right.width, False)
         return self._total(self.add("partial_outer_product", factors, rows, right.width, False))
 

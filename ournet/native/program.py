@@ -92,12 +92,15 @@ class Program:
     def _phase(self, groups: list[Group]) -> list[list[Call]]:
         tasks: list[list[Call]] = [[] for _ in range(self.graph.tasks)]
         for group in groups:
-            shards = self.graph.shards(group.domain)
-            for shard, (start, stop) in enumerate(shards):
-                # Work that is not shared out goes to the task with the least; the batch stays with the first.
-                is_free = len(shards) == 1 and not group.domain.batched
-                task = min(range(len(tasks)), key=lambda task: len(tasks[task])) if is_free else shard
-                size = self._block_sizes[group]
+            shards, size = self.graph.shards(group.domain), self._block_sizes[group]
+            if self.graph.is_replicated(group.domain):
+                work = [(task, 0) for task in range(len(tasks))]
+            elif len(shards) == 1 and not group.domain.batched:
+                work = [(min(range(len(tasks)), key=lambda task: len(tasks[task])), 0)]
+            else:
+                work = [(shard, shard) for shard in range(len(shards))]
+            for task, shard in work:
+                start, stop = shards[shard]
                 for first in range(start, stop, size):
                     block = self._block(group, task, shard, first, min(first + size, stop), first == start)
                     tasks[task] += [
@@ -111,24 +114,25 @@ class Program:
         def whole(node: Node) -> int:
             if node in offsets:
                 return room + STRIP_BYTES + offsets[node] * self._block_sizes[group]
-            return self._address(node, shard if node.op.startswith("partial") else 0)
+            return self._address(node, task, shard)
 
         def own(node: Node) -> int:
             return whole(node) + (0 if node in offsets else start * (self._bytes(node) // node.domain.extent))
 
         return Block(start, stop, is_first, whole, own, room)
 
-    def _address(self, node: Node, shard: int) -> int:
-        if node.op in ("variable", "coefficient"):
+    def _address(self, node: Node, task: int, shard: int) -> int:
+        if node.op == "coefficient":
             return node.detail
-        if node.op == "assign":
-            return node.detail.detail
         if node.op == "part":
-            return self._address(node.inputs[0], node.detail)
-        if (node, shard) not in self._addresses:
+            return self._address(node.inputs[0], task, node.detail)
+        copy = task if self.graph.is_replicated(node.split) else shard if node.op.startswith("partial") else 0
+        if node.op in ("variable", "assign"):
+            return (node.detail if node.op == "assign" else node).detail[copy]
+        if (node, copy) not in self._addresses:
             memory = self.memory
             buffer = (
                 memory.holding(node.detail) if node.op == "array" else memory.matrix(node.rows, node.width)
             )
-            self._addresses[node, shard] = buffer.address
-        return self._addresses[node, shard]
+            self._addresses[node, copy] = buffer.address
+        return self._addresses[node, copy]

@@ -15,7 +15,7 @@ from ournet.engines import Untraceable
 from ournet.model import Variables
 from ournet.native import functions  # noqa: F401 (registers them)
 from ournet.native.graph import Graph
-from ournet.native.memory import Memory, Stream
+from ournet.native.memory import Buffer, Memory, Stream
 from ournet.native.runtime import usable_cores
 from ournet.native.symbols import Symbol, layout
 from ournet.native.target import Target
@@ -23,37 +23,41 @@ from ournet.native.target import Target
 # Each thread shrinks the others' share but adds to the cost of meeting, so their best number grows with the
 # square root of a step's arithmetic, as the NumPy engine's estimate has it.
 MEETING_SECONDS = 2.5e-5
+EXCHANGE_SECONDS = 1e-9  # for each value that passes between threads
 MOST_THREADS = 16
 
 
 class NativeVariables:
-    def __init__(self, target: Target, like: Variables) -> None:
+    """The variables in native memory. Its `copies` of each are kept equal."""
+
+    def __init__(self, target: Target, like: Variables, copies: int = 1) -> None:
         self.memory = Memory(target)
         self.shapes = [array.shape for array in like.arrays()]
-        self.buffers = [self.memory.matrix(*layout(shape, False)) for shape in self.shapes]
+        self.buffers = [
+            [self.memory.matrix(*layout(shape, False)) for _ in range(copies)] for shape in self.shapes
+        ]
         self.current: Variables | None = None  # what the buffers hold, if it is known
 
     def load(self, variables: Variables) -> None:
         if variables is not self.current:
             self.current = None
             # A predictor has no use for the optimizer's slots, which come last.
-            for buffer, array in zip(self.buffers, variables.arrays(), strict=False):
-                buffer.values[:] = array.reshape(buffer.values.shape)
+            for copies, array in zip(self.buffers, variables.arrays(), strict=False):
+                for buffer in copies:
+                    buffer.values[:] = array.reshape(buffer.values.shape)
             self.current = variables
 
     def read(self, like: Variables) -> Variables:
-        copies = (
-            buffer.values.copy().reshape(shape)
-            for buffer, shape in zip(self.buffers, self.shapes, strict=True)
-        )
-        self.current = like.with_arrays(copies)
+        pairs = zip(self.buffers, self.shapes, strict=True)
+        self.current = like.with_arrays(copies[0].values.copy().reshape(shape) for copies, shape in pairs)
         return self.current
 
     def symbols(self, graph: Graph, like: Variables) -> Variables:
-        return like.with_arrays(
-            Symbol(graph, graph.add("variable", (), *layout(shape, False), False, buffer.address), shape)
-            for buffer, shape in zip(self.buffers, self.shapes, strict=True)
-        )
+        def symbol(copies: list[Buffer], shape: Shape) -> Symbol:
+            addresses = tuple(buffer.address for buffer in copies)
+            return Symbol(graph, graph.add("variable", (), *layout(shape, False), False, addresses), shape)
+
+        return like.with_arrays(map(symbol, self.buffers, self.shapes))
 
 
 def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
@@ -63,8 +67,8 @@ def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
     return flat.reshape(rows, *shape)
 
 
-def choose_tasks(threads: int | None, arithmetic_seconds: float) -> int:
-    useful = int((arithmetic_seconds / MEETING_SECONDS) ** 0.5)
+def choose_tasks(threads: int | None, arithmetic_seconds: float, exchanged_values: int = 0) -> int:
+    useful = int((arithmetic_seconds / (MEETING_SECONDS + exchanged_values * EXCHANGE_SECONDS)) ** 0.5)
     return threads or max(min(usable_cores(), useful, MOST_THREADS), 1)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from contextlib import ExitStack
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ournet.data import Data, Rows
 from ournet.engines import NumpyEngine, arithmetic_seconds
 from ournet.model import Model, Variables
 from ournet.native import target as targets
-from ournet.native.graph import Graph, Node
+from ournet.native.graph import LARGE_KERNEL, Graph, Node
 from ournet.native.kernels.fused import COEFFICIENTS
 from ournet.native.memory import Stream
 from ournet.native.program import Program
@@ -27,6 +28,9 @@ from ournet.step import Batch, Coefficients, train_step
 
 RUN_STEPS = 2**12  # in one call of the generated code
 STAGED_BYTES = 2**24  # of rows that must be converted before use
+# For a small network, two threads that each update their own weights pass the fewest cache lines between
+# them.
+REPLICATED_BYTES, REPLICATED_BATCH = 2**17, 32
 SECONDS_TO_WAKE_HELPERS = 1e-3  # by the NumPy engine's estimate
 
 
@@ -41,8 +45,12 @@ class NativeEngine:
         self.model, self.compile_seconds = model, 0.0
         self.target = targets.Target.of(targets.host_cpu(), model.dtype)
         self.step_seconds = arithmetic_seconds(model, variables, batch_size)
-        self.tasks = choose_tasks(threads, self.step_seconds)
-        self.variables = NativeVariables(self.target, variables)
+        # The rows of a large kernel can stay with one thread each.
+        exchanged = sum(param.size for param in chain(*variables.params) if param.size < LARGE_KERNEL)
+        self.tasks = choose_tasks(threads, self.step_seconds, exchanged)
+        is_small = sum(array.nbytes for array in variables.arrays()) <= REPLICATED_BYTES
+        self.replicated = self.tasks == 2 and is_small and batch_size >= REPLICATED_BATCH
+        self.variables = NativeVariables(self.target, variables, self.tasks if self.replicated else 1)
         self.sources: list[Rows] = [rows for rows in (data.x, data.y, data.weights) if rows is not None]
         self.streams = [Stream(math.prod(rows.shape)) for rows in self.sources]
         self.constant_row = constant_row(model, data.x, batch_size)
@@ -101,7 +109,7 @@ class NativeEngine:
         return self.programs[batch_size]
 
     def _compile(self, like: Variables, batch_size: int) -> Program:
-        graph = Graph(self.target, batch_size, self.tasks)
+        graph = Graph(self.target, batch_size, self.tasks, self.replicated)
         variables = self.variables.symbols(graph, like)
         batch = [
             load(graph, stream, rows.shape) for stream, rows in zip(self.streams, self.sources, strict=True)
