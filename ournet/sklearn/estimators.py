@@ -49,14 +49,18 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         if fresh:
             self._binarizer = LabelBinarizer().fit(y if classes is None or is_multilabel(y) else classes)
             self.classes_ = self._binarizer.classes_
-        if incremental or not fresh:
-            found, known = set(unique_labels(y).tolist()), set(self.classes_.tolist())
-            if not found <= known:
-                raise ValueError(f"`y` has classes not in `self.classes_`: {sorted(found - known)}")
-            if not incremental and found != known:
-                raise ValueError(f"warm_start needs the same classes, but `y` lacks {sorted(known - found)}")
-        objective = LogLoss() if self._binarizer.y_type_ == "multiclass" else BinaryLogLoss()
-        return self._binarizer.transform(y).astype(bool), objective
+        if self._binarizer.y_type_ == "multilabel-indicator" or y.ndim > 1:
+            return self._binarizer.transform(y).astype(bool), BinaryLogLoss()
+        one_hot = y[:, None] == self.classes_
+        if not (known := one_hot.any(axis=1)).all():
+            raise ValueError(f"`y` has classes not in `self.classes_`: {np.unique(y[~known]).tolist()}")
+        if not incremental and not (present := one_hot.any(axis=0)).all():
+            raise ValueError(
+                f"warm_start needs the same classes, but `y` lacks {self.classes_[~present].tolist()}"
+            )
+        if len(self.classes_) > 2:
+            return one_hot, LogLoss()
+        return ~one_hot[:, :1], BinaryLogLoss()  # one output: the chance that it is not the first class
 
     def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
         if self._binarizer.y_type_ == "multiclass":

@@ -67,7 +67,9 @@ class Perceptron(Parameters, BaseEstimator):
         targets, objective = self._targets(y, fresh, incremental, classes)
         weights = _row_weights(sample_weight, len(targets))
 
-        random = check_random_state(self.random_state)
+        resumes = incremental and not fresh
+        # Seeding a generator takes as long as a small step, and a resumed fit draws nothing from it.
+        random = check_random_state(None if resumes else self.random_state)
         net = self._start_network(X, targets.shape[1], objective, random, fresh)
         validate = None
         if self.early_stopping:
@@ -75,16 +77,17 @@ class Perceptron(Parameters, BaseEstimator):
             (X, targets, weights), validate = self._hold_out(X, targets, weights, objective, random)
         self._start_records(fresh)
         # Counting the rows seen gives each warm start its own shuffling and dropout.
-        net.seed = int(random.randint(2**31 - 1)) + self.t_
+        net.seed = self._network.seed if resumes else int(random.randint(2**31 - 1)) + self.t_
         batch_size = self._batch_size(len(targets))
-        self._start_optimizer(net, incremental and not fresh, len(targets), batch_size)
+        self._start_optimizer(net, resumes, len(targets), batch_size)
 
         monitor = Monitor(self, len(targets), validate)
+        shuffle = self.shuffle and batch_size < len(targets)  # a batch is the same in any order
         most_epochs, epoch_steps = 1 if incremental else self.max_iter, math.ceil(len(targets) / batch_size)
         try:
             for epochs, engine in stages(self, net, most_epochs, epoch_steps, batch_size):
                 net.fit(
-                    X, targets, batch_size, epochs, shuffle=self.shuffle, sample_weight=weights,
+                    X, targets, batch_size, epochs, shuffle=shuffle, sample_weight=weights,
                     callbacks=[monitor], verbose=False, engine=engine, threads=self.threads,
                 )  # fmt: skip
                 if monitor.converged:
@@ -171,10 +174,11 @@ class Perceptron(Parameters, BaseEstimator):
             self._rate = self.learning_rate_init
         if resumes:
             earlier = self._network
-            net.optimizer = earlier.optimizer
-            net.variables = net.variables._replace(slots=earlier.variables.slots)
-            net.position = earlier.position
-            net.optimizer = self._optimizer(self._rate)
+            if len(earlier.variables.slots[0]) == len(net.variables.slots[0]):  # else the solver has changed
+                net.variables = net.variables._replace(slots=earlier.variables.slots)
+                net.position = earlier.position
+            if self._rate != self.learning_rate_init:
+                net.optimizer = self._optimizer(self._rate)
         elif self._rate_policy() == "invscaling":
             steps = math.ceil(rows / batch_size)
             net.optimizer = self._optimizer(InverseScaling(self._rate, self.power_t, self.t_, rows, steps))
@@ -198,9 +202,9 @@ class Perceptron(Parameters, BaseEstimator):
         check_is_fitted(self)
         X, net = validate_data(self, X, reset=False, **X_RULES), self._network
         # People prune or replace coefs_, and expect predictions to follow.
-        held = [array for layer in net.variables.params for array in layer]
-        if not all(map(np.array_equal, self._weights(), held)):
-            net.set_weights(self._weights())
+        weights, held = self._weights(), [array for layer in net.variables.params for array in layer]
+        if len(weights) != len(held) or not all(map(np.array_equal, weights, held)):
+            net.set_weights(weights)
         return self._objective.prediction(net.predict(X, engine=self.engine, threads=self.threads))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -99,6 +99,19 @@ def test_a_warm_start_that_finds_nothing_better_keeps_the_best_weights():
     np.testing.assert_array_equal(model.fit(X, Y).coefs_[0], best)
 
 
+def test_partial_fit_can_change_solver():
+    model = small(MLPRegressor, shuffle=False).partial_fit(X, Y).set_params(solver="sgd")
+    expected = pickle.loads(pickle.dumps(model)).set_params(warm_start=True, max_iter=1).fit(X, Y)
+    np.testing.assert_array_equal(model.partial_fit(X, Y).coefs_[0], expected.coefs_[0])
+
+
+def test_shuffled_partial_fits_equal_one_fit():
+    model = small(MLPRegressor, dropout=0.25)
+    for _ in range(model.max_iter):
+        model.partial_fit(X, Y)
+    assert model.loss_curve_ == small(MLPRegressor, dropout=0.25).fit(X, Y).loss_curve_
+
+
 def test_a_batch_that_weighs_nothing_does_no_harm():
     weights = np.arange(len(X)) >= 32
     assert small(shuffle=False, max_iter=40).fit(X, Y, sample_weight=weights).score(X, Y) > 0.9
