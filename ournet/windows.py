@@ -12,6 +12,7 @@ import numpy as np
 from ournet.arrays import Array, Shape, primitive
 
 Pair = tuple[int, int]
+MAX_CELLS = 2**16  # of a window; padding would let any size fit an image
 
 
 class Windows(NamedTuple):
@@ -27,6 +28,10 @@ class Windows(NamedTuple):
     def over(cls, input_shape: Shape, size: Pair, strides: Pair, padding: str) -> Windows:
         if len(input_shape) != 3:
             raise ValueError(f"it takes images of shape (height, width, channels), not {input_shape}")
+        if size[0] * size[1] > MAX_CELLS:
+            raise ValueError(
+                f"a window of {size} has {size[0] * size[1]:,} cells; the limit is {MAX_CELLS:,}"
+            )
         stops, margins = [], []
         for length, window, stride in zip(input_shape[:2], size, strides, strict=True):
             count = -(-length // stride) if padding == "same" else (length - window) // stride + 1

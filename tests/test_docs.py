@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import ournet
-from ournet import model, storage
+from ournet import model, storage, windows
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -63,5 +63,5 @@ def test_relative_links_resolve(page):
 def test_the_reference_has_every_public_name_and_the_true_limits():
     reference = text_of(ROOT / "docs/api.md")
     assert [name for name in ournet.__all__ if not re.search(rf"`(ournet\.)?{name}[`(]", reference)] == []
-    for limit in (model.MAX_LAYERS, model.MAX_VALUES, storage.MAX_HEADER_BYTES):
+    for limit in (model.MAX_LAYERS, model.MAX_VALUES, windows.MAX_CELLS, storage.MAX_HEADER_BYTES):
         assert f"| {limit:,} " in reference

@@ -18,6 +18,7 @@ import ournet
 from ournet import Adam, BatchNormalization, CrossEntropy, Dense, Dropout, Network
 
 FIXTURE = Path(__file__).parent / "fixtures" / "version-1.safetensors"
+HUGE_POOLING = {"type": "MaxPooling2D", "pool_size": 10**6, "padding": "same"}
 X = np.random.default_rng(0).standard_normal((53, 4))
 Y = X[:, :3].argmax(axis=1)
 
@@ -146,6 +147,11 @@ def test_a_layer_that_would_load_as_another_is_not_saved(path):
     assert not list(path.parent.iterdir())
 
 
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"there is no folder .*absent$"):
+        classifier().save(tmp_path / "absent" / "net.safetensors")
+
+
 def test_every_truncation_is_named(path):
     content = FIXTURE.read_bytes()
     for length in range(len(content)):
@@ -184,6 +190,7 @@ def test_foreign_files_are_refused(path):
         (lambda record, _: record.update(input_shape=[10**12]), "the limit is 536,870,912"),
         (lambda record, _: record["layers"][0].update(units=10**8), r"needs F32 \(2, 100000000\)"),
         (lambda record, _: record["layers"].extend([{"type": "ReLU"}] * 10**4), "the limit is 10,000"),
+        (lambda record, _: record.update(input_shape=[2, 2, 1], layers=[HUGE_POOLING]), "limit is 65,536"),
         (lambda record, _: record["layers"][0].update(type="os.system"), "not 'os.system'"),
         (lambda record, _: record["position"].update(row=3), "no training reaches"),
         (lambda record, _: record["position"].update(step=10**30), "no training reaches"),
