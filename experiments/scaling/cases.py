@@ -15,7 +15,7 @@ from experiments.contenders import Task
 # So small that the weights stay near their start: no loss overflows, and no gradient fades to a denormal.
 LEARNING_RATE = 1e-5
 DROPOUT_RATE = 0.25
-EPOCH_STEPS, EPOCH_VALUES, FEWEST_EPOCH_STEPS = 256, 2**22, 4
+EPOCH_SECONDS, FEWEST_EPOCH_STEPS, MOST_EPOCH_STEPS, MOST_EPOCH_VALUES = 0.01, 2, 256, 2**23
 
 # Hopeful costs, in seconds. They size the task, which a timing leaves as soon as it has seen enough.
 STEP_COST, OPERATION_COST, WEIGHT_COST = 1e-6, 5e-12, 1e-10
@@ -84,9 +84,8 @@ class Case:
         )
 
     def data(self, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The same on every call. By default, enough whole batches for an epoch's start to cost little."""
-        fitting = EPOCH_VALUES // (self.batch * self.inputs)
-        rows = rows or self.batch * max(min(EPOCH_STEPS, fitting), FEWEST_EPOCH_STEPS)
+        """The same on every call. By default, an epoch of whole batches."""
+        rows = rows or self.batch * self._epoch_steps()
         generator = np.random.default_rng(0)
         x = generator.standard_normal((rows, *self.input_shape), np.float32)
         if self.density < 1:
@@ -99,10 +98,19 @@ class Case:
 
     def task(self, seconds: float) -> Task:
         """Training that should last the fastest contender `seconds` or more."""
-        weights = sum(inner * columns for _, inner, columns in self.forward_products())
-        step = STEP_COST + self.operations * OPERATION_COST + weights * WEIGHT_COST
+        step = self._hopeful_step_seconds()
         steps = next((count for count in STEP_COUNTS if count * step >= seconds), STEP_COUNTS[-1])
         return Task(self.network(), *self.data(), self.batch, steps, self.shuffle)
+
+    def _hopeful_step_seconds(self) -> float:
+        weights = sum(inner * columns for _, inner, columns in self.forward_products())
+        return STEP_COST + self.operations * OPERATION_COST + weights * WEIGHT_COST
+
+    def _epoch_steps(self) -> int:
+        """Enough for an epoch's start to cost little, and no more: scikit-learn reports only between epochs."""
+        lasting = round(EPOCH_SECONDS / self._hopeful_step_seconds())
+        fitting = MOST_EPOCH_VALUES // (self.batch * self.inputs)
+        return max(min(lasting, fitting, MOST_EPOCH_STEPS), FEWEST_EPOCH_STEPS)
 
     def forward_products(self) -> list[tuple[int, int, int]]:
         """The rows, inner length and columns of each layer's matrix product."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -46,7 +47,7 @@ def _draw_sweep(size: str, points: dict[int, Result], sgemm_gflops: float, figur
     for index, name in enumerate(CONTENDERS):
         times = {value: point.seconds(name) for value, point in points.items() if name in point.rounds}
         if times:
-            style = line_style(index, len(CONTENDERS)) | {"markevery": 1, "label": name}
+            style: dict[str, Any] = line_style(index, len(CONTENDERS)) | {"markevery": 1, "label": name}
             if any(point.subject == name for point in points.values()):
                 style |= {"linewidth": 2.2, "linestyle": "-", "markersize": 6.5, "zorder": 3}
             axes.plot(list(times), [MICROSECONDS * seconds for seconds in times.values()], **style)

@@ -115,7 +115,7 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a contender prints goes to the log
     bench = None
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         contender, case, window = pickle.load(sys.stdin.buffer)
         bench = bench or Bench(contender)
         answer = bench.time(case, window)
