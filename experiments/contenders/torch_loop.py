@@ -21,7 +21,7 @@ class TorchTrainer(Trainer):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.parts = take_apart(task.net, torch_model.LAYERS, torch_model.LOSSES)
-        if has_schedule(task.net) and getattr(task.net.optimizer, "momentum", 0):
+        if has_schedule(task.net) and vars(task.net.optimizer).get("momentum"):
             raise Unsupported("momentum with a schedule, where PyTorch's rule is not Keras's")
         torch.manual_seed(task.seed)
         torch.set_flush_denormal(True)
@@ -67,7 +67,7 @@ class TorchTrainer(Trainer):
 
     def _update(self, gradients: list[Any], rate: float) -> None:
         """The functions behind `torch.optim`'s classes, which spare their bookkeeping."""
-        optimizer = self.task.net.optimizer
+        optimizer: Any = self.task.net.optimizer
         self.steps_taken += 1
         # A fused update pairs elements by address, so a gradient needs its weight's layout.
         gradients = [
@@ -78,7 +78,7 @@ class TorchTrainer(Trainer):
         if kind(optimizer) == "Adam":
             # Keras adds epsilon before correcting the bias, and PyTorch after.
             epsilon = optimizer.epsilon / math.sqrt(1 - optimizer.beta_2**self.steps_taken)
-            state = self.means, self.squares, [], self.counters
+            state: Any = self.means, self.squares, [], self.counters
             betas = {"beta1": optimizer.beta_1, "beta2": optimizer.beta_2}
             adam(self.trained, gradients, *state, amsgrad=False, eps=epsilon, **betas, **common)
         else:

@@ -71,7 +71,7 @@ class Cluster:
             if not running:
                 time.sleep(POLL_SECONDS)
                 continue
-            with suppress(TimeoutError):
+            with suppress(TimeoutError), self.client.as_current():
                 distributed.wait(list(running), POLL_SECONDS, return_when="FIRST_COMPLETED")
             for future in [future for future in running if future.done()]:
                 del running[future]

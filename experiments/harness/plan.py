@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from experiments.datasets import Dataset
 
 MAX_REASON_LENGTH = 300
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_FOLDERS = re.compile(r"""(?<![\w.)\]])(?:[A-Z]:\\|/(?=\S))[^\n'":,]*[/\\]""")  # of an absolute path
 
 RunKey = tuple[str, str, int, str, str]
 """Variant, contender, seed, code and machine. A stored run stands in only for one with the same key."""
@@ -65,7 +67,7 @@ class Plan:
 
 
 def stamp(contenders: Collection[Contender]) -> Stamps:
-    """Describe this machine and its copy of each contender. Empty "versions" mean that it is not installed."""
+    """Describe this machine and its copy of each contender. One that is not installed has no "versions"."""
     hardware, source = machine.describe_machine(), machine.source_digest()
     stamps = {}
     for contender in contenders:
@@ -106,8 +108,7 @@ def run_seed(
 
 def publishable(reason: str) -> str:
     """One short line in which each path is cut down to its last name, since records get shared."""
-    reason = re.sub(r"\x1b\[[\d;]*m", "", reason).replace(str(Path.home() / "_")[:-1], "/")
-    reason = re.sub(r"(?<![\w.)\]])(?:[A-Z]:\\|/)(?:[^\s/\\'\"]+[/\\])*(?=[\w.])", "", reason)
+    reason = _FOLDERS.sub("", _COLOURS.sub("", reason))
     return " ".join(reason.split())[:MAX_REASON_LENGTH]
 
 

@@ -1,0 +1,126 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from experiments.contenders import Unsupported, find
+from ournet import (
+    L2,
+    SGD,
+    Adagrad,
+    CrossEntropy,
+    Dense,
+    Dropout,
+    ExponentialDecay,
+    MeanSquaredError,
+    UnitNormalization,
+)
+from tests.experiments.contenders.parity import (
+    MODELS,
+    assert_same_work,
+    assert_trains_on_without_compiling,
+    make_task,
+)
+
+SHUFFLED_WITH_SHORT_BATCH = {"rows": 37, "shuffle": True}
+
+
+@pytest.fixture(autouse=True)
+def leave_the_process_as_it_was():
+    """Adapters set up a process of their own; other tests share this one."""
+    jax = sys.modules.get("jax")
+    x64 = bool(jax and jax.config.jax_enable_x64)
+    with mock.patch.dict(os.environ):
+        yield
+    if jax := sys.modules.get("jax"):
+        jax.config.update("jax_enable_x64", x64)
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
+
+
+@pytest.fixture(params=["jax", "torch"])
+def hand_written(request):
+    pytest.importorskip(request.param)
+    return request.param
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_hand_written_peers_do_the_same_work(hand_written, model):
+    assert_same_work(hand_written, model)
+
+
+@pytest.mark.parametrize("model", list(MODELS)[:4])
+def test_scikit_learn_does_the_same_work(model):
+    assert_same_work("sklearn", model, rows=37)
+
+
+@pytest.mark.parametrize("contender", ["numpy-separate", "keras", "keras-tuned", "jax", "torch", "sklearn"])
+@pytest.mark.parametrize("options", [SHUFFLED_WITH_SHORT_BATCH, {"rows": 37, "dtype": "float32"}], ids=str)
+def test_batches_are_the_same_and_training_goes_on(contender, options):
+    if contender == "torch":
+        pytest.importorskip("torch")
+    assert_trains_on_without_compiling(assert_same_work(contender, "classifier", **options))
+
+
+@pytest.mark.parametrize("contender", ["ournet", "native"])
+def test_the_other_engines_do_the_same_work(contender):
+    assert_same_work(contender, "classifier", **SHUFFLED_WITH_SHORT_BATCH)
+
+
+def test_tuned_keras_on_whole_shuffled_batches():
+    assert_same_work("keras-tuned", "binary", shuffle=True)
+
+
+def test_keras_on_jax_does_the_same_work():
+    """In a process of its own, because Keras takes one backend."""
+    check = (
+        "from tests.experiments.contenders.parity import *;"
+        "assert_same_work('keras-jax', 'classifier', rows=133, dtype='float32');"
+        "assert_same_work('keras-jax', 'binary', rows=400, steps=43);"
+        "assert_trains_on_without_compiling(assert_same_work('keras-jax', 'regressor', steps=40, shuffle=True));"
+        "import keras; assert keras.backend.backend() == 'jax'"
+    )
+    subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[3], check=True)
+
+
+def test_dropout_drops_in_training_only_and_keeps_the_mean(hand_written):
+    task = make_task(
+        [Dropout(0.25), Dense(1)], (400,), MeanSquaredError(), SGD(1e-30), dtype="float32", steps=50
+    )
+    task.x[:], task.y[:] = 1, 1
+    task.net.set_weights([np.full((400, 1), 1 / 400), np.zeros(1)])
+    trainer = find(hand_written).load()(task)
+    loss = trainer.train().loss
+    assert loss.mean() == pytest.approx(0.25 / 0.75 / 400, rel=0.25)  # the variance of a mean of 400 masks
+    assert len(set(loss)) > 40
+    np.testing.assert_allclose(trainer.predict(task.x), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("contender", "layers", "loss", "optimizer", "named"),
+    [
+        ("jax", [UnitNormalization(), Dense(1)], MeanSquaredError(), SGD(), "UnitNormalization"),
+        ("jax", [Dense(1, kernel_regularizer=L2())], MeanSquaredError(), SGD(), "penalty"),
+        ("jax", [Dense(1)], MeanSquaredError(), Adagrad(), "Adagrad"),
+        ("jax", [Dense(1)], MeanSquaredError(), SGD(clipnorm=1.0), "clipnorm"),
+        ("sklearn", [Dense(1)], MeanSquaredError(), SGD(ExponentialDecay(0.1, 10, 0.5)), "ExponentialDecay"),
+        ("jax", [Dense(3, "softmax")], CrossEntropy(fuse=False), SGD(), "probabilities"),
+        (
+            "sklearn",
+            [Dense(3, "relu"), Dense(3, "sigmoid"), Dense(1)],
+            MeanSquaredError(),
+            SGD(),
+            "ReLU and Sigmoid",
+        ),
+        ("sklearn", [Dense(3), Dense(1)], MeanSquaredError(), SGD(), "an activation after each"),
+        ("sklearn", [Dense(2, "softmax")], CrossEntropy(), SGD(), "two classes"),
+        ("numpy-separate", [Dense(1)], MeanSquaredError(), SGD(), "no softmax"),
+    ],
+)
+def test_what_a_peer_cannot_express_is_named(contender, layers, loss, optimizer, named):
+    with pytest.raises(Unsupported, match=named):
+        find(contender).load()(make_task(layers, (4,), loss, optimizer))
