@@ -107,7 +107,7 @@ class Case:
         return STEP_COST + self.operations * OPERATION_COST + weights * WEIGHT_COST
 
     def _epoch_steps(self) -> int:
-        """Enough for an epoch's start to cost little, and no more: scikit-learn reports only between epochs."""
+        """Just enough for an epoch's start to cost little: scikit-learn reports only between epochs."""
         lasting = round(EPOCH_SECONDS / self._hopeful_step_seconds())
         fitting = MOST_EPOCH_VALUES // (self.batch * self.inputs)
         return max(min(lasting, fitting, MOST_EPOCH_STEPS), FEWEST_EPOCH_STEPS)

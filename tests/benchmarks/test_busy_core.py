@@ -35,7 +35,7 @@ def busy_core():
 
 
 @pytest.mark.parametrize("engine", ["numpy", "native"])
-@pytest.mark.parametrize("case", STEPS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", STEPS)
 def test_steps_beside_a_busy_core(benchmark, busy_core, case, engine):
     net, (x, y) = case.network(), case.data()
     settings = {"steps": STEPS[case], "engine": engine, "verbose": False}

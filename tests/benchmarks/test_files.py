@@ -35,7 +35,7 @@ def test_load_own_data(benchmark, tmp_path, name):
 
 
 @pytest.mark.parametrize("action", ["save", "load"])
-@pytest.mark.parametrize("case", MODELS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", MODELS)
 def test_model_file(benchmark, tmp_path, case, action):
     net, path = case.network(), tmp_path / "model.safetensors"
     net.fit(*case.data(case.batch), verbose=False)

@@ -73,7 +73,7 @@ def test_compiling(benchmark, name, fits):
 
 
 @pytest.mark.parametrize("engine", ["auto", "numpy", "native"])
-@pytest.mark.parametrize("case", JOBS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", JOBS)
 def test_first_fit(benchmark, case, engine):
     net, (x, y) = case.network(), case.data()
     settings = {"batch_size": case.batch, "steps": JOBS[case], "engine": engine}

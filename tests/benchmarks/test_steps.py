@@ -5,6 +5,7 @@ A training round is one whole `fit` with its code already compiled. `extra_info`
 
 import os
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from ournet.engines import Untraceable
 
 SHAPE_SEED = int(os.environ.get("OURNET_SHAPE_SEED") or random.randrange(10**6))
 CASES = suites.cases_of(suites.NAMES, SHAPE_SEED)
-FIT_SECONDS = 0.02
+FIT_SECONDS, MOST_STEPS = 0.02, 2000
 
 pytestmark = pytest.mark.parametrize("engine", ["numpy", "native"])
 
@@ -33,9 +34,10 @@ def warm_up(benchmark, case):
     return call
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.predict], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [case for case in CASES if not case.predict])
 def test_steps(benchmark, warm_up, case, engine):
     task = case.task(FIT_SECONDS)
+    task = replace(task, steps=min(task.steps, MOST_STEPS))
 
     def fit(steps=task.steps):
         return task.net.fit(
@@ -50,7 +52,7 @@ def test_steps(benchmark, warm_up, case, engine):
 
 
 @pytest.mark.benchmark(max_time=0.3)
-@pytest.mark.parametrize("case", [case for case in CASES if case.predict], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [case for case in CASES if case.predict])
 def test_predict(benchmark, warm_up, case, engine):
     net, (x, _) = case.network(), case.data(case.batch)
     warm_up(lambda: net.predict(x, engine=engine))
