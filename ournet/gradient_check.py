@@ -75,7 +75,7 @@ def _layer_claims(
     params = tuple(rng.standard_normal(declared.shape) for declared in layer.parameters(x.shape[1:]))
     mode = Mode(True, tuple(rng.uniform(0.5, 1.5, declared.shape) for declared in layer.state(x.shape[1:])))
     y, saved = layer.forward(x, params, mode)
-    delta = rng.standard_normal(y.shape)
+    delta = np.asarray(rng.standard_normal(y.shape))
     gradients = layer.gradients(delta, params, saved)
     if len(gradients) != len(params):
         name = type(layer).__name__

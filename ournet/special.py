@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def _tail_polynomial(itemsize: int) -> tuple[float, list[float]]:
     """Interpolate Φ(−x) exp(x²/2) for x up to 9; beyond, the tail is below 1e-18."""
     low = 1 / (1 + 9 / 4)
 
-    def scaled_tail(t: Array) -> Array:
+    def scaled_tail(t: Array) -> Any:
         distances = 4 * (1 / (low + (t + 1) * (1 - low) / 2) - 1)
         return np.array([math.erfc(x / math.sqrt(2)) / 2 * math.exp(x * x / 2) for x in distances])
 

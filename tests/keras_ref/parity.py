@@ -15,25 +15,26 @@ def assert_same_weights(net, model, tolerance, when=""):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=when, strict=True)
 
 
-def dropout_with(draws, rate, optimizer):
+def dropout_with(draws, rate, seeds):
     def call(inputs, training=False):
         if not training:
             return inputs
-        kept = keras.ops.take(draws, optimizer.iterations.value, axis=0) >= rate
+        step = keras.ops.cast(seeds.next()[1], "int32")  # a Keras seed counts its own uses
+        kept = keras.ops.take(draws, step, axis=0) >= rate
         return inputs * keras.ops.cast(kept, inputs.dtype) / (1 - rate)
 
     return call
 
 
 def inject_dropout_masks(net, model, rows, steps):
-    """Give Keras ournet's random numbers. It does the dropping and scaling, and finds the gradient."""
+    """Give the twin ournet's random numbers. The rate is the twin's, and Keras finds the gradient."""
     indices = [index for index, layer in enumerate(net.layers) if isinstance(layer, Dropout)]
     twins = [layer for layer in model.layers if isinstance(layer, keras.layers.Dropout)]
     for index, layer in zip(indices, twins, strict=True):
         like = np.empty((rows, *net.model.shapes[index]))
         draws = np.stack([uniform(like, key, index) for key in step_keys(net.seed, np.arange(steps))])
 
-        layer.call = dropout_with(draws, layer.rate, model.optimizer)
+        layer.call = dropout_with(draws, layer.rate, layer.seed_generator)
 
 
 def assert_steps_agree(net, x, y, steps, tolerance=1e-9, **twin_options):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from threadpoolctl import threadpool_info
 
 import ournet as nn
 from tests.ournet.small import BATCH, classes, classifier, regressor, same_weights, values
@@ -210,12 +211,24 @@ def test_ctrl_c_leaves_the_weights_of_a_finished_step(engine):
     assert same_weights(net, replay)
 
 
-def test_two_fits_at_once_with_more_threads_than_cores(engine):
+def test_blas_never_gets_more_threads_than_cores():
+    """Its threads spin while they wait, so one too many makes a fit a hundred times slower."""
+    seen = []
+
+    class Watch(nn.Callback):
+        def on_steps_end(self, net, history):
+            seen.extend(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    classifier().fit(*classes(), engine="numpy", threads=os.cpu_count() + 1, callbacks=[Watch()])
+    assert all(threads <= os.cpu_count() for threads in seen)
+
+
+def test_two_fits_at_once_on_all_cores(engine):
     x = np.random.default_rng(0).standard_normal((512, 64))
 
     def fit(_):
         net = nn.Network([nn.Dense(128, "relu"), nn.Dense(64)], 64)
-        net.fit(x, x, 256, steps=20, engine=engine, threads=(os.cpu_count() or 1) + 1)
+        net.fit(x, x, 256, steps=20, engine=engine)
         return net
 
     alone = fit(None)
