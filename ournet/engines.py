@@ -15,6 +15,7 @@ from ournet.batches import Chunk
 from ournet.data import Data
 from ournet.model import Model, Variables
 from ournet.step import Coefficients, train_step
+from ournet.threads import blas_threads
 
 ENGINES = ("auto", "numpy", "native")
 
@@ -107,8 +108,6 @@ def open_engine(
             except Untraceable:
                 if name == "native":
                     raise
-        if engine is None and threads is not None:
-            from threadpoolctl import threadpool_limits
-
-            stack.enter_context(threadpool_limits(threads, "blas"))
+        if engine is None:
+            stack.enter_context(blas_threads(threads))
         yield engine or NumpyEngine(model, data)

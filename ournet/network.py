@@ -24,6 +24,7 @@ from ournet.optimizers import SGD, Optimizer
 from ournet.prediction import Predictor
 from ournet.randomness import step_keys
 from ournet.step import Backpropagation, as_target, backpropagate
+from ournet.threads import checked_threads
 from ournet.training import Training
 
 
@@ -106,7 +107,7 @@ class Network:
     ) -> History:
         """Train for whole `epochs` (1 by default), or for `steps` updates from where the last fit stopped."""
         one_of("engine", engine, ENGINES)
-        threads = None if threads is None else whole_number("threads", threads)
+        threads = checked_threads(threads)
         if epochs is not None and steps is not None:
             raise ValueError("give epochs or steps, not both")
         if number("validation_split", validation_split, 0, 1) and validation_data is not None:
@@ -146,7 +147,7 @@ class Network:
         one_row = self.predictor.one_row
         if one_row and engine in ("auto", "native") and (output := one_row(self.variables, x)) is not None:
             return output
-        return self.predictor.predict(self, x, engine, threads)
+        return self.predictor.predict(self, x, engine, checked_threads(threads))
 
     def evaluate(
         self, x: Any, y: Any, *, sample_weight: Any = None, engine: str = "auto"

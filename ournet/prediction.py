@@ -15,6 +15,7 @@ from ournet.engines import COMPILE_COST, ENGINES, Untraceable, forward_seconds
 from ournet.layers import Layer
 from ournet.model import Model, Variables
 from ournet.step import as_target, forward, score
+from ournet.threads import blas_threads
 
 if TYPE_CHECKING:
     from ournet.native.predictor import NativePredictor
@@ -47,8 +48,9 @@ class Predictor:
             return native.predict(net.variables, rows, threads)
         rows.require_finite()
         output = np.empty((len(rows), *model.shapes[-1]), model.dtype)
-        for part in parts(model, len(rows)):
-            output[part] = forward(model.layers, net.variables, rows[part], False)[0][-1]
+        with blas_threads(threads):
+            for part in parts(model, len(rows)):
+                output[part] = forward(model.layers, net.variables, rows[part], False)[0][-1]
         return output
 
     def evaluate(self, net: Network, data: Data, engine: str, threads: int | None) -> dict[str, float]:

@@ -8,7 +8,6 @@ by one task at most, and the result does not depend on who ran what.
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,13 +27,6 @@ FINISHED = FLAG_WORDS // 2
 SPINS_BEFORE_STEALING = 100
 SPINS_BEFORE_YIELDING = 1000
 FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Pools such as joblib's set this to each worker's share.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
 def execute(code: Code) -> None:

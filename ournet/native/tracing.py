@@ -16,9 +16,9 @@ from ournet.model import Variables
 from ournet.native import functions  # noqa: F401 (registers them)
 from ournet.native.graph import Graph
 from ournet.native.memory import Buffer, Memory, Stream
-from ournet.native.runtime import usable_cores
 from ournet.native.symbols import Symbol, layout
 from ournet.native.target import Target
+from ournet.threads import usable_cores
 
 # Each thread shrinks the others' share but adds to the cost of meeting, so their best number grows with the
 # square root of a step's arithmetic, as the NumPy engine's estimate has it.
