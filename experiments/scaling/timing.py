@@ -16,7 +16,7 @@ Timer = Callable[[float], float]
 """Takes how many seconds to watch for."""
 
 TASK_WINDOWS = 2  # a task outlasts a timing, since peers tune themselves to its length
-WARM_UP_SECONDS = 0.01
+WARM_UP_SECONDS, AUTO_WARM_UP_SECONDS = 0.01, 1.5
 PART_ROWS = 4000
 NAP_SECONDS, MOST_NAPS, IDLE_SHARE = 0.02, 250, 0.2
 
@@ -78,8 +78,10 @@ def prediction_timer(case: Case, make_trainer: Callable[[Task], Trainer], is_pee
     ways: dict[str, Callable[[], np.ndarray]] = {"one call": partial(trainer.predict, x)}
     if is_peer and len(x) > PART_ROWS:
         ways[f"parts of {PART_ROWS:,} rows"] = in_parts
+    # engine="auto" compiles only once its calls have cost about as much as compiling does.
+    warm_up = AUTO_WARM_UP_SECONDS if getattr(trainer, "engine", "") == "auto" else 0
     for way in ways.values():
-        way()
+        call_seconds(way, warm_up)
     best = min(ways, key=lambda name: call_seconds(ways[name], WARM_UP_SECONDS))
     return partial(call_seconds, ways[best]), best
 
