@@ -19,14 +19,14 @@ from ournet.files import atomic_write
 
 PAGE_WIDTH_INCHES = 6.5
 PNG_DPI = 200
-PNG_COLOURS = 64
-CURVE_POINTS = 250
+PNG_COLOURS = 256  # a palette makes the file less than half as large
 MARKERS_PER_CURVE = 5
 
 # Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then two of Paul Tol's.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#332288", "#882255")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
-DASHES = ("-", "--", "-.", ":")
+# Only the first is solid, so that a later curve never hides an earlier one entirely.
+DASHES = ((), (5, 3), (6, 2, 1, 2), (2, 1.5), (3, 4), (8, 5), (4, 2, 1, 2, 1, 2), (1, 4), (2, 6), (5, 9))
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name with $ in it stays text
@@ -62,12 +62,12 @@ def line_style(index: int, count: int) -> dict[str, Any]:
     spacing = 1 / MARKERS_PER_CURVE
     return {
         "color": COLOURS[index % len(COLOURS)],
-        "linestyle": DASHES[index % len(DASHES)],
+        "linestyle": (0, DASHES[index % len(DASHES)]),
         "linewidth": 1.1,
         "marker": MARKERS[index % len(MARKERS)],
-        "markersize": 5,
+        "markersize": 5.5,
         "markeredgecolor": "white",
-        "markeredgewidth": 0.4,
+        "markeredgewidth": 0.3,
         "markevery": (spacing * (index + 0.5) / count, spacing),
     }
 
@@ -97,9 +97,9 @@ def legend_below(figure: Figure, handles: Sequence[Artist] | None = None) -> Non
         text.set_text(label)
 
 
-def averaged(steps: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At most CURVE_POINTS points, each the mean of a stretch of consecutive ones."""
-    stretches = min(len(values), CURVE_POINTS)
+def averaged(steps: np.ndarray, values: np.ndarray, points: int = 100) -> tuple[np.ndarray, np.ndarray]:
+    """At most `points` points, each the mean of a stretch of consecutive ones."""
+    stretches = min(len(values), points)
     starts = np.arange(stretches) * len(values) // max(stretches, 1)
     lengths = np.diff(starts, append=len(values))
     return np.add.reduceat(steps, starts) / lengths, np.add.reduceat(values, starts) / lengths
@@ -117,7 +117,7 @@ def write_chart(chart: Chart, folder: Path, stamp: str = "") -> None:
         figure.set_layout_engine("none")  # the PDF keeps this layout, which is slow to compute
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         with atomic_write(folder / f"{chart.name}.png") as temporary:
-            palette = picture.quantize(PNG_COLOURS, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+            palette = picture.quantize(PNG_COLOURS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
             palette.save(temporary, "png", dpi=(PNG_DPI, PNG_DPI))
         with atomic_write(folder / f"{chart.name}.pdf") as temporary:
             figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})

@@ -29,11 +29,13 @@ def judge(records: Records, claim: str, test: Test, variants: Sequence[str], evi
         word = "holds" if all(decided) else "holds only sometimes" if any(decided) else "does not hold"
         seeds = counted(records.finished.seed.nunique(), "seed")
         verdict = f"{word} (true in {sum(decided)} of {counted(len(decided), 'comparison')}, {seeds})"
-    return f'The claim "{claim}" {verdict}. {evidence}'.strip()
+    return f"Claim: {claim}. Verdict: {verdict}. {evidence}"
 
 
 def medians(records: Records, column: str, variants: Sequence[str]) -> str:
-    values = [f"{median_text(select(records.finished, variant), column)} ({variant})" for variant in variants]
+    values = [median_text(select(records.finished, variant), column) for variant in variants]
+    if len(variants) > 1:
+        values = [f"{value} ({variant})" for value, variant in zip(values, variants, strict=True)]
     return f"{MEASURES[column].label}: {', '.join(values)}."
 
 

@@ -148,9 +148,8 @@ def comparison_findings(records: Records) -> list[str]:
     if scores := score_comparisons(records, column):
         largest = MEASURES[column].format(max(abs(row.estimate.value) for row in scores))
         findings.append(
-            f"No contender's mean {column.replace('_', ' ')} is further from that of "
-            f"{' or '.join(_baselines(scores))} than {largest}{' points' * (column == 'test_accuracy')} "
-            f"({_tally(scores)})."
+            f"The largest difference from {' or '.join(_baselines(scores))} in {column.replace('_', ' ')} is "
+            f"{largest}{' points' * (column == 'test_accuracy')} ({_tally(scores)})."
         )
     return findings
 

@@ -13,6 +13,7 @@ from experiments.report import measures
 from experiments.report.chart import COLOURS, Chart, averaged, legend_below, line_style, logarithmic
 
 PANELS_PER_ROW = 3
+STUDY_POINTS = 30  # with more, the noise of the batches hides the gaps between variants
 
 
 def shown_seed(records: Records) -> int:
@@ -79,7 +80,7 @@ def study_loss_chart(
             for index, variant in enumerate(variants):
                 if curves := stored_curves(records, variant, contender):
                     style = line_style(index, len(variants))
-                    axes.plot(*averaged(curves.step, curves.loss), label=variant, **style)
+                    axes.plot(*averaged(curves.step, curves.loss, STUDY_POINTS), label=variant, **style)
         for axes in panels[: len(contenders)]:
             _finish_loss_axes(axes, records)
             axes.label_outer()

@@ -46,15 +46,16 @@ def counted(count: int, noun: str) -> str:
 class Measure:
     label: str
     format: Callable[[float], str]
+    short_label: str = ""  # for the head of a narrow column
 
 
 MEASURES = {
-    "train_seconds": Measure("Training time (s)", significant),
-    "test_loss": Measure("Loss on test data", significant),
-    "train_accuracy": Measure("Accuracy on training data (%)", percent),
-    "test_accuracy": Measure("Accuracy on test data (%)", percent),
+    "train_seconds": Measure("Training time (s)", significant, "Train time (s)"),
+    "test_loss": Measure("Loss on test data", significant, "Test loss"),
+    "train_accuracy": Measure("Accuracy on training data (%)", percent, "Train acc. (%)"),
+    "test_accuracy": Measure("Accuracy on test data (%)", percent, "Test acc. (%)"),
     "steps_to_target": Measure("Steps to target", whole),
-    "seconds_to_target": Measure("Time to target (s)", significant),
+    "seconds_to_target": Measure("Seconds to target", significant),
     "compile_seconds": Measure("Compiling (s)", hundredths),
     "startup_seconds": Measure("Start-up (s)", hundredths),
     "peak_rss_mb": Measure("Peak memory (MB)", whole),

@@ -59,7 +59,7 @@ def _row_per_run(records: Records, name: str, title: str, columns: list[str], no
     if TARGET_COLUMNS[0] in columns:
         target = records.experiment.target_loss
         notes = [*notes, f"Target: the mean of the last {TARGET_WINDOW} batch losses is at most {target:g}."]
-    header = labels + [MEASURES[column].label for column in columns]
+    header = labels + [MEASURES[column].short_label or MEASURES[column].label for column in columns]
     return Table(name, title, header, rows, notes, label_columns=len(labels))
 
 
@@ -126,7 +126,7 @@ def warnings(records: Records) -> list[str]:
         who = _who(records, contender, list(dict.fromkeys(runs.variant)))
         seeds = sorted(set(runs.seed))
         when = f" on seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}" if status == FAILED else ""
-        found.append(f"{who}: {status}{when}. {reason}".strip())
+        found.append(f"{who}: {status}{when}: {reason}")
     if records.finished.machine.nunique() > 1:
         found.append("These runs come from more than one kind of machine.")
     if (records.finished.groupby("contender").code.nunique() > 1).any():

@@ -19,6 +19,7 @@ from experiments.report.table import Table, markdown_text, print_table, write_ta
 
 TABLES = "tables"
 FIGURES = "figures"
+VERSIONS = "Versions"
 
 
 @dataclass(frozen=True)
@@ -91,18 +92,18 @@ def _with_warnings(table: Table, section: Section) -> Table:
 
 def describe_machines(runs: pd.DataFrame) -> dict[str, str]:
     """From any frame with the machine's columns of runs.csv."""
-    libraries = (library for versions in runs.versions for library in versions.split(", "))
     return {
-        "CPU": _distinct(runs.cpu),
-        "Cores used": _distinct(map(measures.whole, runs.threads.dropna())),
-        "System": _distinct(runs.system),
-        "BLAS": _distinct(runs.blas),
-        "Versions": _distinct(libraries),
+        "CPU": distinct(runs.cpu),
+        "Cores used": distinct(map(measures.whole, runs.threads.dropna())),
+        "System": distinct(runs.system),
+        "BLAS": distinct(runs.blas),
+        VERSIONS: distinct(runs.versions),
     }
 
 
-def _distinct(texts: Iterable[str]) -> str:
-    return ", ".join(sorted(set(texts) - {""}))
+def distinct(texts: Iterable[str]) -> str:
+    """Merge comma-separated lists into one, in which each item appears once."""
+    return ", ".join(dict.fromkeys(item for text in texts for item in text.split(", ") if item))
 
 
 def _method(records: Records) -> dict[str, str]:
@@ -111,7 +112,7 @@ def _method(records: Records) -> dict[str, str]:
         **records.settings
     )
     for contender in measures.contenders(records.finished):
-        if tuning := _distinct(records.finished[records.finished.contender == contender].tuning):
+        if tuning := distinct(records.finished[records.finished.contender == contender].tuning):
             method[f"Contender: {contender}"] = tuning
     return method
 

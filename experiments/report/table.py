@@ -37,7 +37,7 @@ class Table:
 
     def blocks(self, width: int) -> list["Table"]:
         """Split the columns into tables that fit `width` characters, each with the label columns."""
-        widths = [self._narrowest(column) + COLUMN_GAP for column in range(len(self.header))]
+        widths = [self.narrowest(column) + COLUMN_GAP for column in range(len(self.header))]
         labels = list(range(self.label_columns))
         groups: list[list[int]] = [[]]
         for column in range(self.label_columns, len(self.header)):
@@ -46,7 +46,7 @@ class Table:
             groups[-1].append(column)
         return [self._select(labels + group) for group in groups]
 
-    def _narrowest(self, column: int) -> int:
+    def narrowest(self, column: int) -> int:
         """A heading may wrap between words; a cell does not wrap."""
         texts = [*self.header[column].split(), *(row[column] for row in self.rows)]
         return max(map(cell_len, texts), default=0)
@@ -71,7 +71,7 @@ def print_table(table: Table, console: Console) -> None:
             grid.add_column(
                 Text(heading),
                 justify="left" if column < block.label_columns else "right",
-                max_width=block._narrowest(column),
+                max_width=block.narrowest(column),
                 overflow="fold",
             )
         for row in block.rows:

@@ -37,10 +37,8 @@ def test_every_regression_step_gets_fresh_samples():
 def test_definitions_can_be_sent_to_another_machine(name):
     experiment = built_in(name)
     assert experiment.name == name
-    assert pickle.loads(pickle.dumps((experiment.data, experiment.variants))) == (
-        experiment.data,
-        experiment.variants,
-    )
+    sent = (experiment.data, experiment.variants)
+    assert pickle.loads(pickle.dumps(sent)) == sent
 
 
 @pytest.mark.parametrize(("variant", "least"), [("softmax regression", 0.915), ("3-layer ReLU", 0.97)])

@@ -36,6 +36,6 @@ def test_curves_that_overlap_differ_without_colour():
 
 def test_averaging_shortens_only_long_curves():
     steps, values = averaged(np.arange(1, 1001), np.tile([0.0, 2.0], 500))
-    assert (len(steps), steps[0]) == (250, 2.5)
+    assert (len(steps), steps[0]) == (100, 5.5)
     assert values == pytest.approx(1)
     assert averaged(np.arange(3), np.array([3.0, 1.0, 2.0]))[1].tolist() == [3, 1, 2]

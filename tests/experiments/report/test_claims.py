@@ -29,7 +29,7 @@ def verdicts(folder, name, column, values_by_seed):
     ],
 )
 def test_deeper_needs_more_steps(tmp_path, steps, verdict):
-    assert f'more steps" {verdict}' in verdicts(tmp_path, "depth", "steps_to_target", steps)[1]
+    assert f"more steps. Verdict: {verdict}" in verdicts(tmp_path, "depth", "steps_to_target", steps)[1]
 
 
 @pytest.mark.parametrize(("worst", "verdict"), [(0.96, "holds ("), (0.9599, "does not hold")])

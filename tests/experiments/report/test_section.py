@@ -124,7 +124,7 @@ def test_a_study_compares_within_each_variant(tmp_path):
     ]
     made = section(tmp_path, runs, built_in("depth"))
     assert [row["Speed (×)"] for row in rows(made, "speed").values()] == ["3.00", "0.500"]
-    assert made.warnings == ["ournet (4 layers): failed on seed 0. diverged"]
+    assert made.warnings == ["ournet (4 layers): failed on seed 0: diverged"]
 
 
 def test_a_users_regression_has_no_accuracy_rows(tmp_path):
