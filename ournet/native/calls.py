@@ -19,6 +19,7 @@ Call = tuple[Kernel, list[int]]
 
 # A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
 FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
+ROWS_TO_REPAY_TRANSPOSING = 4
 LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
 
 
@@ -127,6 +128,9 @@ class CallWriter:
                 a_strides, adds = (1, a_stride), not block.is_first
         if len(node.inputs) == 1:  # column sums are a row of ones times the matrix
             a, a_strides = self.one.address, (0, 0)
+        if transposed and rows < ROWS_TO_REPAY_TRANSPOSING:
+            yield (product.dot_products,), [a, b, c, b_stride, c_stride, rows, depth, width]
+            return
 
         is_large = (
             right.rows * b_stride * target.itemsize > LARGE_BYTES and node.op != "partial_outer_product"

@@ -77,7 +77,7 @@ def clip(x: Symbol, a_min: Any = None, a_max: Any = None) -> Any:
 
 
 def full_like(x: Symbol, fill_value: float) -> Symbol:
-    return Symbol(x.graph, x.graph.like(x.node, "copy", Symbol.of(x.graph, float(fill_value)).node), x.shape)
+    return Symbol(x.graph, x.graph.like(x.node, "copy", x.graph.constant(fill_value)), x.shape)
 
 
 def matmul(a: Any, b: Any) -> Symbol:

@@ -113,6 +113,9 @@ class Graph:
     def like(self, model: Node, op: str, *inputs: Node, detail: Any = None) -> Node:
         return self.add(op, inputs, model.rows, model.width, model.batched, detail)
 
+    def constant(self, value: float) -> Node:
+        return self.add("constant", (), 1, 1, False, float(value))
+
     def array(self, matrix: Array) -> Node:
         return self.add(
             "array", (), matrix.shape[0], matrix.shape[1], False, matrix.astype(self.target.dtype)
@@ -158,6 +161,11 @@ class Graph:
             varying = self._total(self.add("partial_outer_product", inputs, *shape))
             column, total = self.array(self.sparse[left][:, None]), self.outer_product(None, right)
             return self.like(varying, "add", varying, self.like(varying, "multiply", column, total))
+        if left is not None and right.rows == 1 and right.width > 1:
+            # For one row it is a column times a row, which fuses with whatever uses it.
+            one = self.add("copy", (self.constant(1),), 1, 1, right.batched)
+            column = self.add("outer_product", (left, one), left.width, 1, False)
+            return self.add("multiply", (column, right), left.width, right.width, False)
         rows = 1 if left is None else left.width
         factors = (right,) if left is None else (left, right)
         if not self.replicated and right.rows * (rows + right.width) < PARTIAL_RATIO * rows * right.width:

@@ -179,6 +179,10 @@ class Code:
         items = [f"i32 {number}" for number in numbers]
         return Value(self, f"<{len(items)} x i32>", f"<{', '.join(items)}>")
 
+    def lanes_below(self, count: Value) -> Value:
+        """A mask of the first `count` lanes."""
+        return self.sequence(range(self.target.lanes)) < count.cast("trunc", "i32").splat()
+
     def call(self, function: str, returns: str, *arguments: Value) -> Value:
         instruction = f"call {returns} {function}({', '.join(map(str, arguments))})"
         if returns != "void":

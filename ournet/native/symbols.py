@@ -45,7 +45,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         if isinstance(value, Symbol):
             return value
         if isinstance(value, int | float):
-            return cls(graph, graph.add("constant", (), 1, 1, False, float(value)), ())
+            return cls(graph, graph.constant(value), ())
         array = np.asarray(value, float)
         if array.ndim == 0:
             return cls.of(graph, float(array))

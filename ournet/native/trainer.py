@@ -45,8 +45,9 @@ class NativeEngine:
         self.model, self.compile_seconds = model, 0.0
         self.target = targets.Target.of(targets.host_cpu(), model.dtype)
         self.step_seconds = arithmetic_seconds(model, variables, batch_size)
-        # The rows of a large kernel can stay with one thread each.
-        exchanged = sum(param.size for param in chain(*variables.params) if param.size < LARGE_KERNEL)
+        # The rows of a large kernel can stay with one thread each, at the price of more barriers.
+        sizes = [param.size for param in chain(*variables.params)]
+        exchanged = sum(size if size < LARGE_KERNEL else LARGE_KERNEL // 4 for size in sizes)
         self.tasks = choose_tasks(threads, self.step_seconds, exchanged)
         is_small = sum(array.nbytes for array in variables.arrays()) <= REPLICATED_BYTES
         self.replicated = self.tasks == 2 and is_small and batch_size >= REPLICATED_BATCH

@@ -17,7 +17,7 @@ def transfer(code: Code, action: str) -> None:
     array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
     numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
     last = (width - 1) & -lanes
-    tail = code.sequence(range(lanes)) < (width - last).cast("trunc", "i32").splat()
+    tail = code.lanes_below(width - last)
 
     with code.loop(rows) as row:
         outside = array.at(numbers.at(row, "i64").load("i64") * width)

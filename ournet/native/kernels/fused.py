@@ -57,7 +57,7 @@ def fused(code: Code, formula: Formula) -> None:
                 inputs = [values[number] for number in numbers]
                 if name in REDUCTIONS:
                     total, combine, neutral = totals[index]
-                    real = (_lane_numbers(column) < _spread(width)).select(inputs[0], neutral)
+                    real = code.lanes_below(width - column).select(inputs[0], neutral)
                     total.set(real if formula.narrow else OPERATIONS[combine](total.get(), real))
                 elif name == "uniform":
                     values[index] = _uniform(_lane_numbers((first_row + row) * width + column), *inputs)
@@ -81,12 +81,8 @@ def _operand(code: Code, kind: str, source: Value, offset: Value | int) -> Value
     return double.cast("fptrunc", code.real).splat()
 
 
-def _spread(number: Value) -> Value:
-    return number.cast("trunc", "i32").splat()
-
-
 def _lane_numbers(first: Value) -> Value:
-    return _spread(first) + first.code.sequence(range(first.code.target.lanes))
+    return first.cast("trunc", "i32").splat() + first.code.sequence(range(first.code.target.lanes))
 
 
 def _uniform(positions: Value, key: Value, layer: Value) -> Value:

@@ -8,6 +8,7 @@ from ournet.native.ir import Code, Value, Variable
 from ournet.native.target import CACHE_LINE, Target
 
 STRIP_BYTES = 32 * 1024
+DOTS_AT_ONCE = 8
 IN_PLACE, COPIED, TRANSPOSED = range(3)  # how a strip of B is read
 
 
@@ -112,11 +113,41 @@ def _transpose_strip(
         corner, written = source.at(row * stride + k), room.at(k * (vectors * lanes) + row)
         square = [corner.at(stride * line).load() for line in range(lanes)]
         size = lanes
-        while size := size // 2:  # swap the off-diagonal blocks of this size
-            lower = [lane + lanes - size if lane & size else lane for lane in range(lanes)]
-            upper = [lane + size for lane in lower]
+        while size := size // 2:
             for line in (line for line in range(lanes) if not line & size):
-                one, other = square[line], square[line + size]
-                square[line], square[line + size] = one.shuffle(other, lower), one.shuffle(other, upper)
+                square[line], square[line + size] = _swap_blocks(square[line], square[line + size], size)
         for line, vector in enumerate(square):
             written.at(line * vectors * lanes).store(vector)
+
+
+def _swap_blocks(one: Value, other: Value, size: int) -> tuple[Value, Value]:
+    """Exchange the odd blocks of `size` lanes in one vector with the even blocks in the other."""
+    lanes = one.code.target.lanes
+    lower = [lane + lanes - size if lane & size else lane for lane in range(lanes)]
+    return one.shuffle(other, lower), one.shuffle(other, (lane + size for lane in lower))
+
+
+def dot_products(code: Code) -> None:
+    """C = ABᵀ, for so few rows of A that transposing B would not pay.
+
+    A, B, C; the row stride of A and B, and that of C; rows, depth, width.
+    """
+    lanes = code.target.lanes
+    a, b, c = code.read(3, "ptr")
+    stride, c_row, rows, depth, width = code.read(5)
+    with code.loop(width, lanes) as column, code.loop(rows) as row:
+        sums: list[Value] = []
+        for first in range(0, lanes, DOTS_AT_ONCE):
+            lines = [
+                b.at((column + line) * stride) for line in range(first, min(first + DOTS_AT_ONCE, lanes))
+            ]
+            totals = [Variable(code.constant(code.vector, 0)) for _ in lines]
+            with code.loop(depth, lanes) as k:
+                values, real = a.at(row * stride + k).load(), code.lanes_below(depth - k)
+                for line, total in zip(lines, totals, strict=True):
+                    total.set(real.select(total.get() + values * line.at(k).load(), total.get()))
+            sums += [total.get() for total in totals]
+        while size := len(sums) // 2:  # a transposition that adds as it goes
+            swapped = (_swap_blocks(sums[line], sums[line + size], size) for line in range(size))
+            sums = [one + other for one, other in swapped]
+        c.at(row * c_row + column).store(sums[0])

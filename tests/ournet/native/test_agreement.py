@@ -46,7 +46,7 @@ EXTRAS = [(), (), (nn.Dropout(0.3),), (nn.BatchNormalization(epsilon=0.1),)]
     ),
     outputs=st.integers(1, 20),
     optimizer=st.sampled_from([SGD(0.01), SGD(0.01, 0.9, global_clipnorm=1), nn.Adam(epsilon=1e-3)]),
-    batch_size=SIZES,
+    batch_size=st.one_of(st.integers(1, 4), SIZES),
     rows=st.integers(1, 500),
     density=st.sampled_from([0, 0.02, 0.2, 1]),
     threads=st.integers(1, 5),
