@@ -16,7 +16,7 @@ from rich.text import Text
 from ournet.files import atomic_write
 
 COLUMN_GAP = 2
-LATEX_LINE_CHARACTERS = 84
+LATEX_LINE_CHARACTERS = 80
 
 
 @dataclass(frozen=True)

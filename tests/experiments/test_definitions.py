@@ -1,6 +1,7 @@
 import pickle
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from experiments import NAMES, built_in, convnet
 
@@ -43,7 +44,8 @@ def test_definitions_can_be_sent_to_another_machine(name):
 
 @pytest.mark.parametrize(("variant", "least"), [("softmax regression", 0.915), ("3-layer ReLU", 0.97)])
 def test_accuracy_on_mnist(variant, least):
-    assert trained_accuracy("softmax", variant) >= least
+    with threadpool_limits(1):  # BLAS's threads wait for each other when tests run side by side
+        assert trained_accuracy("softmax", variant) >= least
 
 
 def test_fashion_option_reads_fashion_mnist_from_the_given_folder(tmp_path, capsys):
