@@ -10,28 +10,46 @@ import numpy as np
 
 from ournet.arrays import Array, Shape
 from ournet.checks import number
+from ournet.layers import Dense
 from ournet.losses import BinaryCrossEntropy, CrossEntropy
 from ournet.model import Model
 from ournet.step import Batch
 
 CONVERT_AT_ONCE_BYTES = 2**28  # larger data, and any memory map, is converted as it is used
 SCAN_VALUES = 2**18
+# From this width, and up to this density, SciPy's own products beat making the rows dense.
+SPARSE_WIDTH, SPARSE_DENSITY = 2048, 0.01
 
 
 class Rows:
     """Rows of `shape`, read from an array, a memory map or a SciPy sparse matrix, given out in `dtype`."""
 
-    def __init__(self, name: str, values: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, name: str, values: Any, shape: Shape, dtype: np.dtype[Any], may_stay_sparse: bool = False
+    ) -> None:
         self.name, self.shape, self.dtype = name, shape, dtype
         self.source = as_numbers(name, values)
         given = self.source.shape[1:]
         # (n,) is one column, and grey images may lack their channel axis.
         if given != shape and (*given, 1) != shape:
             wanted = (len(self), *shape)
-            raise ValueError(f"{name} has shape {self.source.shape}, but the network needs {wanted}")
-        small = len(self) * math.prod(shape) * dtype.itemsize <= CONVERT_AT_ONCE_BYTES
-        if self.is_ready or (small and not isinstance(values, np.memmap)):
+            hint = f"; if it is one row, pass {name}[None]" if self.source.shape == shape else ""
+            raise ValueError(f"{name} has shape {self.source.shape}, but the network needs {wanted}{hint}")
+        width = math.prod(shape)
+        small = len(self) * width * dtype.itemsize <= CONVERT_AT_ONCE_BYTES
+        self.stays_sparse = (
+            may_stay_sparse
+            and not isinstance(self.source, np.ndarray)
+            and width >= SPARSE_WIDTH
+            and self.source.nnz <= SPARSE_DENSITY * len(self) * width
+        )
+        if self.stays_sparse:
+            if self.source.dtype != dtype:
+                with np.errstate(over="ignore"):  # `astype` alone would sort the caller's indices
+                    self.source = self.source.copy().astype(dtype)
+        elif self.is_ready or (small and not isinstance(values, np.memmap)):
             self.source = self[:]
+            self.source.flags.writeable = False  # of our view only, against a layer that works in place
 
     @property
     def is_ready(self) -> bool:
@@ -56,6 +74,10 @@ class Rows:
                 part = np.array(part, self.dtype, order="C")
         return part.reshape(-1, *self.shape)
 
+    def for_numpy(self, rows: slice | Array) -> Array:
+        """The rows as the NumPy engine takes them: sparse, if that is faster."""
+        return self.source[rows] if self.stays_sparse else self[rows]
+
     def scan(self) -> Iterator[tuple[int, Array]]:
         """Flat rows in parts of bounded size, each with the number of its first row."""
         size = max(SCAN_VALUES // math.prod(self.shape), 1)
@@ -74,6 +96,9 @@ class Rows:
                 raise ValueError(f"{self.name} has {found} at {where}: {rule}")
 
     def require_finite(self) -> Rows:
+        is_sparse = not isinstance(self.source, np.ndarray)
+        if is_sparse and float(np.abs(self.source.data).max(initial=0)) <= float(np.finfo(self.dtype).max):
+            return self
         self.require(np.isfinite, f"NaN, infinity and values too large for {self.dtype} cannot be used")
         return self
 
@@ -86,11 +111,15 @@ def as_numbers(name: str, values: Any) -> Any:
             array = np.ma.filled(values.astype(float), np.nan) if hasattr(values, "recordmask") else values
             array = np.asarray(array)
             if array.dtype == object:
-                array = array.astype(float)
+                missing = values.isna() if hasattr(values, "isna") else False  # pandas's NA is no number
+                array = np.where(missing, np.nan, array).astype(float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be rows of numbers, all of one length: {error}") from None
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not values of type {array.dtype}")
+        kind = (
+            "text: number its classes from 0" if array.dtype.kind in "SU" else f"values of type {array.dtype}"
+        )
+        raise ValueError(f"{name} must hold real numbers, not {kind}")
     if array.ndim == 0 or array.shape[0] == 0:
         raise ValueError(f"{name} has no rows")
     return array
@@ -109,13 +138,19 @@ class Data(NamedTuple):
         return len(self.x if self.subset is None else self.subset)
 
     def batch(self, rows: slice | Array) -> Batch:
-        return Batch(self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Batch(self.x.for_numpy(rows), self.y[rows], weights)
+
+
+def read_inputs(model: Model, x: Any) -> Rows:
+    # All that Dense does with its input is to multiply it, which a sparse matrix can do.
+    return Rows("x", x, model.shapes[0], model.dtype, may_stay_sparse=type(model.layers[0]) is Dense)
 
 
 def read_data(
     model: Model, x: Any, y: Any, sample_weight: Any = None, class_weight: Mapping[int, float] | None = None
 ) -> Data:
-    inputs = Rows("x", x, model.shapes[0], model.dtype)
+    inputs = read_inputs(model, x)
     targets = read_targets(model, y)
     weights = None if sample_weight is None else Rows("sample_weight", sample_weight, (1,), model.dtype)
     for other in (targets, weights):

@@ -24,6 +24,9 @@ CALL_COST = 8e-6  # for each layer, parameter and optimizer slot
 VALUE_COST = 1e-9  # for each output value, weight and slot value
 MULTIPLY_COST = 2e-11
 COMPILE_COST = 0.2
+# The native engine makes sparse rows dense. With more rows than this for each unit of the first layer, that
+# costs more than the faster update saves.
+SPARSE_ROWS_PER_UNIT = 2
 
 
 class Untraceable(ValueError):
@@ -98,6 +101,8 @@ def open_engine(
 ) -> Iterator[Engine]:
     """`auto` decides from the job's shape and never from a clock, so a seed always gives the same result."""
     repays_compiling = steps * step_seconds(model, variables, batch_size) > COMPILE_COST
+    if data.x.stays_sparse and batch_size > SPARSE_ROWS_PER_UNIT * model.shapes[1][0]:
+        repays_compiling = False
     with ExitStack() as stack:
         engine: Engine | None = None
         if name == "native" or (name == "auto" and repays_compiling):

@@ -87,6 +87,12 @@ class Model:
         self.trained_layers, self.trained_loss = self.layers, self.loss
         if isinstance(loss, ClassLoss) and not loss.from_logits:
             _require_probabilities(self.layers, loss)
+            if (
+                type(self.layers[-1]) is Softmax
+                and loss.activation is not Softmax
+                and self.shapes[-1] == (1,)
+            ):
+                raise ValueError("a Softmax of one output is always 1: end the network with Sigmoid()")
         if isinstance(loss, ClassLoss) and type(self.layers[-1]) is loss.activation:
             if loss.from_logits:
                 last = loss.activation.__name__

@@ -224,4 +224,6 @@ class Network:
 def _shows_progress(verbose: bool | int | str) -> bool:
     if verbose == "auto":
         return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if isinstance(verbose, str):
+        raise ValueError(f'verbose must be True, False or "auto", not {verbose!r}')
     return bool(verbose)

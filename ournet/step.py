@@ -40,13 +40,20 @@ class Backpropagation(NamedTuple):
     state: list[Arrays]  # as this batch leaves it
 
 
+def infer(layers: Sequence[Layer], variables: Variables, x: Array) -> Array:
+    """Eq. 2, outside training: only the last output is kept."""
+    for index, layer in enumerate(layers):
+        x = layer.forward(x, variables.params[index], Mode(False, variables.state[index], 0, index))[0]
+    return x
+
+
 def forward(
-    layers: Sequence[Layer], variables: Variables, x: Array, training: bool, key: float = 0
+    layers: Sequence[Layer], variables: Variables, x: Array, key: float
 ) -> tuple[list[Array], list[Any]]:
-    """Eq. 2: the input and every layer's output, and what each layer saved."""
+    """Eq. 2, in training: the input and every layer's output, and what each layer saved."""
     values, saved = [x], []
     for index, layer in enumerate(layers):
-        mode = Mode(training, variables.state[index], key, index)
+        mode = Mode(True, variables.state[index], key, index)
         y, its_saved = layer.forward(values[-1], variables.params[index], mode)
         values.append(y)
         saved.append(its_saved)
@@ -55,7 +62,7 @@ def forward(
 
 def backpropagate(model: Model, variables: Variables, batch: Batch, key: float) -> Backpropagation:
     layers, params = model.trained_layers, variables.params
-    values, saved = forward(layers, variables, batch.x, True, key)
+    values, saved = forward(layers, variables, batch.x, key)
     output = values[-1]
     target = as_target(batch.y, output)
     loss, accuracy = score(model, output, target, batch.weights)

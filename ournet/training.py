@@ -12,6 +12,7 @@ import numpy as np
 from ournet.arrays import Array
 from ournet.batches import Batches, Position
 from ournet.callbacks import Callback
+from ournet.custom_parts import changeable_settings, check_shapes
 from ournet.data import Data
 from ournet.engines import Engine, open_engine, step_seconds
 from ournet.history import History
@@ -79,6 +80,8 @@ class Training:
 
     def run(self, start: Position) -> None:
         net, history = self.net, self.history
+        if net.model.custom_parts:
+            check_shapes(net.model, net.variables, self.data.batch(slice(self.batches.batch_size)))
         net.stop_training, net.position = False, start
         with ExitStack() as endings:
             for callback in self.callbacks:
@@ -89,13 +92,14 @@ class Training:
                 self._train(net.model)
 
     def _train(self, model: Model) -> None:
-        """Train to the end, or until a callback replaces the optimizer."""
+        """Train to the end, or until a callback replaces the optimizer or changes a part's settings."""
         net, history = self.net, self.history
         coefficients = CoefficientTable(model, net.seed)
         job = net.variables, self.data, self.batches.batch_size, history.planned_steps, self.threads
         with open_engine(self.engine_name, model, *job) as engine:
             history.engine, compiled_before = engine.name, history.compile_seconds
-            while self.steps_left and net.model is model:
+            settings = changeable_settings(model)
+            while self.steps_left and net.model is model and changeable_settings(model) == settings:
                 epochs = len(history.epochs)
                 self._advance(engine, coefficients)
                 history.compile_seconds = compiled_before + engine.compile_seconds
@@ -129,7 +133,9 @@ class Training:
 
     def _end_epoch(self) -> None:
         if self.validation is not None:
-            scores = self.net.predictor.evaluate(self.net, self.validation, self.history.engine, self.threads)
+            native = self.history.engine == "native"
+            engine = self.engine_name if native else "numpy"
+            scores = self.net.predictor.evaluate(self.net, self.validation, engine, self.threads, native)
             self.history.epochs[-1].update({f"val_{name}": value for name, value in scores.items()})
         for callback in self.callbacks:
             callback.on_epoch_end(self.net, self.history)

@@ -48,20 +48,18 @@ class Windows(NamedTuple):
             return images
         return np.pad(images, ((0, 0), *self.padding, (0, 0)), constant_values=fill)
 
-    def slices(self) -> list[tuple[slice, slice, slice]]:
-        """For each cell of the window, row by row: the pixels of the padded images that it visits."""
+    def visited(self, cell: int) -> tuple[slice, slice, slice]:
+        """The pixels of the padded images that a cell of the window visits. Cells are counted row by row."""
         (down, across), (height, width) = self.strides, self.stops
-        return [
-            (slice(None), slice(i, i + down * height, down), slice(j, j + across * width, across))
-            for i, j in np.ndindex(self.size)
-        ]
+        i, j = divmod(cell, self.size[1])
+        return slice(None), slice(i, i + down * height, down), slice(j, j + across * width, across)
 
 
 @primitive
 def cells(images: Array, windows: Windows, fill: float) -> list[Array]:
     """For each cell of the window, what it sees at every stop: (rows, *stops, channels)."""
     padded = windows.pad(images, fill)
-    return [padded[visited] for visited in windows.slices()]
+    return [padded[windows.visited(cell)] for cell in range(windows.size[0] * windows.size[1])]
 
 
 @primitive
@@ -70,8 +68,8 @@ def sum_cells(values: list[Array], windows: Windows) -> Array:
     rows, _, _, channels = values[0].shape
     (height, width), ((top, bottom), (left, right)) = windows.image, windows.padding
     padded = np.zeros((rows, top + height + bottom, left + width + right, channels), values[0].dtype)
-    for visited, value in zip(windows.slices(), values, strict=True):
-        padded[visited] += value
+    for cell, value in enumerate(values):
+        padded[windows.visited(cell)] += value
     return padded[:, top : top + height, left : left + width]
 
 

@@ -55,9 +55,9 @@ def extreme(op: str, against_constant: str, x: Symbol, y: Symbol) -> Symbol:
     return elementwise(against_constant if is_plain else op, x, y)
 
 
-def add(x: Symbol, y: Symbol) -> Symbol:
-    # NumPy adds booleans with `or`.
-    return elementwise("logical_or" if x.node.boolean and y.node.boolean else "add", x, y)
+def arithmetic(op: str, for_booleans: str, x: Symbol, y: Symbol) -> Symbol:
+    """NumPy adds booleans with `or`, and multiplies them with `and`."""
+    return elementwise(for_booleans if x.node.boolean and y.node.boolean else op, x, y)
 
 
 def power(x: Symbol, exponent: Symbol) -> Symbol:
@@ -176,7 +176,8 @@ FUNCTIONS.update(
 )
 FUNCTIONS.update(
     {
-        np.add: add,
+        np.add: partial(arithmetic, "add", "logical_or"),
+        np.multiply: partial(arithmetic, "multiply", "logical_and"),
         np.maximum: partial(extreme, "maximum", "at_least"),
         np.minimum: partial(extreme, "minimum", "at_most"),
         np.bitwise_and: FUNCTIONS[np.logical_and],

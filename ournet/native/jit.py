@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable
 from functools import cache
+from itertools import count
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -18,6 +19,7 @@ Kernel = tuple[Any, ...]
 
 _addresses: dict[tuple[Target, Kernel], int] = {}
 _lock = threading.Lock()
+_serial = count()  # no name is used twice, even if Ctrl-C cuts its compiling short
 
 
 def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
@@ -26,7 +28,7 @@ def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
     with _lock:
         missing = [kernel for kernel in wanted if (target, kernel) not in _addresses]
         if missing:
-            names = {f"kernel{len(_addresses) + index}": kernel for index, kernel in enumerate(missing)}
+            names = {f"kernel{next(_serial)}": kernel for kernel in missing}
             engine = _engine(target.cpu)
             engine.add_module(build_module(target, names))
             engine.finalize_object()

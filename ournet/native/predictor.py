@@ -22,9 +22,11 @@ from ournet.native.memory import Stream
 from ournet.native.program import Program
 from ournet.native.runtime import KERNEL, Team, execute
 from ournet.native.tracing import NativeVariables, choose_tasks, load, naming_the_part, require_agreement
-from ournet.step import forward
+from ournet.step import infer
 
 STEP_ROWS = 1024
+# A step cannot be interrupted and holds all its input, so slow or very wide rows get shorter ones.
+STEP_SECONDS, STEP_VALUES, MIN_STEP_ROWS = 1, 2**24, 8
 RUN_VALUES = 2**22  # of input in one call of the generated code, which also keeps Ctrl-C prompt
 RUN_SECONDS = 0.5  # by the NumPy engine's estimate, as is the next
 SECONDS_TO_START_THREADS = 1e-3
@@ -39,21 +41,24 @@ class NativePredictor:
         self.variables = NativeVariables(self.target, variables._replace(slots=[]))
         self.row_seconds = forward_seconds(model, 1) - forward_seconds(model, 0)
         self.width, self.outputs = math.prod(model.shapes[0]), model.shapes[-1][0]
+        fitting = int(max(min(STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width), MIN_STEP_ROWS))
+        self.step_rows = min(1 << fitting.bit_length() - 1, STEP_ROWS)
         self.streams = Stream(self.width), Stream(self.outputs)
         self.programs: dict[tuple[int, int], Program] = {}
         self.lock = threading.Lock()  # programs share their buffers
         self.one_row = self._one_row(variables)
         if model.custom_parts:
-            x = np.random.default_rng(0).random((4, *model.shapes[0])).astype(model.dtype)
+            # Five rows get padded, which exposes a layer that mixes rows.
+            x = np.random.default_rng(0).random((5, *model.shapes[0])).astype(model.dtype)
             native = self.predict(variables, Rows("x", x, model.shapes[0], model.dtype), 1)
-            require_agreement(native, forward(layers, variables, x, False)[0][-1], 1e-3, model.custom_parts)
+            require_agreement(native, infer(layers, variables, x), 1e-3, model.custom_parts)
 
     def predict(self, variables: Variables, x: Rows, threads: int | None) -> Array:
         output = np.empty((len(x), self.outputs), self.model.dtype)
         worthwhile = len(x) * self.row_seconds > SECONDS_TO_START_THREADS or threads is not None
-        tasks = choose_tasks(threads, min(len(x), STEP_ROWS) * self.row_seconds) if worthwhile else 1
+        tasks = choose_tasks(threads, min(len(x), self.step_rows) * self.row_seconds) if worthwhile else 1
         affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, 2**17)
-        size = max(int(affordable // STEP_ROWS), 1) * STEP_ROWS
+        size = max(int(affordable // self.step_rows), 1) * self.step_rows
         with self.lock, closing(Team(self.target, tasks)) as team:
             self.variables.load(variables)
             for start in range(0, len(x), size):
@@ -63,12 +68,12 @@ class NativePredictor:
         return output
 
     def _run(self, team: Team, like: Variables, x: Array, output: Array) -> None:
-        whole, rest = divmod(len(x), STEP_ROWS)
-        sizes = [STEP_ROWS] * whole + [1 << (rest - 1).bit_length()] * (rest > 0)
+        whole, rest = divmod(len(x), self.step_rows)
+        sizes = [self.step_rows] * whole + [1 << (rest - 1).bit_length()] * (rest > 0)
         for size in set(sizes):
             if (size, team.tasks) not in self.programs:
                 self.programs[size, team.tasks] = self._compile(like, size, team.tasks, self.streams)
-        order, bounds = np.arange(sum(sizes)), np.arange(len(sizes)) * STEP_ROWS
+        order, bounds = np.arange(sum(sizes)), np.arange(len(sizes)) * self.step_rows
         order[len(x) :] = len(x) - 1
         for stream, array in zip(self.streams, (x, output), strict=True):
             stream.aim(array, order, bounds)
@@ -81,9 +86,7 @@ class NativePredictor:
         x = load(graph, streams[0], (self.width,))
         with naming_the_part():
             variables = self.variables.symbols(graph, like._replace(slots=[]))
-            output: Any = forward(self.layers, variables, x.reshape(rows, *self.model.shapes[0]), False)[0][
-                -1
-            ]
+            output: Any = infer(self.layers, variables, x.reshape(rows, *self.model.shapes[0]))
             if output.shape != (rows, self.outputs):
                 raise ValueError(f"its output has shape {output.shape}, not {(rows, self.outputs)}")
             # NaN or infinity in a row makes its output NaN, so that the input needs no pass of its own.

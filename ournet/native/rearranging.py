@@ -13,7 +13,7 @@ import numpy as np
 
 from ournet.arrays import Array
 from ournet.native.target import Target
-from ournet.windows import Windows, cells, patches
+from ournet.windows import Windows, patches
 
 Layout = tuple[int, int]  # the rows and width that hold one of the batch's rows
 
@@ -35,7 +35,7 @@ class Rearrangement(NamedTuple):
         numbered = np.arange(1, math.prod(shape) + 1).reshape(shape)
         if self.cell is None:
             return patches(numbered, self.windows).ravel() - 1
-        return cells(numbered, self.windows, 0)[self.cell + position].ravel() - 1
+        return self.windows.pad(numbered, 0)[self.windows.visited(self.cell + position)].ravel() - 1
 
 
 RESHAPE = Rearrangement()
@@ -44,9 +44,8 @@ RESHAPE = Rearrangement()
 class Moves(NamedTuple):
     fills: bool  # whether the destination must be filled first
     adds: bool
-    tables: list[
-        tuple[int, int, Array]
-    ]  # which input, the length of a run, and (destination, source) offsets
+    # Which input, the length of a run, and (destination, source) offsets.
+    tables: list[tuple[int, int, Array]]
 
 
 @lru_cache(maxsize=64)

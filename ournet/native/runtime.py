@@ -10,8 +10,9 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from queue import SimpleQueue
+from threading import Thread
 
 import numpy as np
 
@@ -123,24 +124,38 @@ class Team:
         self._flags = np.zeros(tasks * FLAG_WORDS, np.int64)
         fixed = self._flags.ctypes.data, execute_address, ctypes.cast(give_way, ctypes.c_void_p).value
         self._control = np.array([0, *fixed, 0, tasks], np.int64)
-        self._helpers = ThreadPoolExecutor(max(tasks - 1, 1), "ournet")
+        # Not a ThreadPoolExecutor: Ctrl-C in its `submit` can leave a thread at work that nobody waits for.
+        self._helpers: list[Thread] = []
+        self._orders: SimpleQueue[int] = SimpleQueue()  # a thread's number, or 0 to end
+        self._reports: SimpleQueue[None] = SimpleQueue()
 
     def run(self, programs: Array, alone: bool = False) -> None:
         """Run one step of each of `programs`, given by address."""
         self._flags[:] = 0
         self._control[0], self._control[4] = programs.ctypes.data, len(programs)
-        control = self._control.ctypes.data
+        helping = range(1, 1 if alone else self.tasks)
         try:
-            helping = [
-                self._helpers.submit(self._work, control, thread)
-                for thread in range(1, 1 if alone else self.tasks)
-            ]
-            self._work(control, 0)
-            for helper in helping:
-                helper.result()
+            while len(self._helpers) < len(helping):
+                helper = Thread(target=self._help, name="ournet", daemon=True)
+                helper.start()
+                self._helpers.append(helper)
+            for thread in helping:
+                self._orders.put(thread)
+            self._work(self._control.ctypes.data, 0)
+            for _ in helping:
+                self._reports.get()
         except BaseException:
             self.close()  # after Ctrl-C, the helpers must finish before the caller frees their arrays
             raise
 
+    def _help(self) -> None:
+        control = self._control.ctypes.data
+        while thread := self._orders.get():
+            self._work(control, thread)
+            self._reports.put(None)
+        self._orders.put(0)  # for the next helper
+
     def close(self) -> None:
-        self._helpers.shutdown()
+        self._orders.put(0)
+        for helper in self._helpers:
+            helper.join()

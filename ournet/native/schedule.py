@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from ournet.native.graph import ELEMENTWISE, SOURCES, Domain, Graph, Node
 from ournet.native.kernels.fused import REDUCTIONS
 
+MAX_PASS_NODES = 256  # LLVM's time grows much faster than the length of a loop's body
+
 
 @dataclass(eq=False)
 class Group:
@@ -87,7 +89,7 @@ class Schedule:
         elif node.op in ELEMENTWISE:
             reading = {id(self.pass_of.get(reader)) for reader, _ in self.readers[node]}
             candidate = next((others for others in passes if id(others) in reading), [])
-        if not candidate or loop_shape(candidate[-1]) != loop_shape(node):
+        if not 0 < len(candidate) < MAX_PASS_NODES or loop_shape(candidate[-1]) != loop_shape(node):
             passes.insert(0, candidate := [])
         candidate.insert(0, node)
         self.pass_of[node] = candidate

@@ -77,7 +77,7 @@ def naming_the_part() -> Iterator[None]:
     """Say which layer, loss or optimizer did what cannot be traced."""
     try:
         yield
-    except (Untraceable, TypeError, ValueError) as error:
+    except Exception as error:  # a user's code may fail on a symbol in any way
         callers = [
             f"{type(part).__name__}.{frame.f_code.co_name}"
             for frame, _ in traceback.walk_tb(error.__traceback__)

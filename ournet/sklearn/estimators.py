@@ -34,6 +34,10 @@ class MLPClassifier(ClassifierMixin, Perceptron):
     def predict(self, X: Any) -> Array:
         """Each row's label or, for several labels, a row of zeros and ones."""
         outputs = self._outputs(X)
+        if self._binarizer.y_type_ == "multiclass":  # the same result, without the binarizer's slow checks
+            return self.classes_[outputs.argmax(axis=1)]
+        if self._binarizer.y_type_ == "binary" and len(self.classes_) == 2:
+            return self.classes_[(outputs[:, 0] > 0.5).astype(int)]
         return self._binarizer.inverse_transform(outputs)
 
     def predict_proba(self, X: Any) -> Array:

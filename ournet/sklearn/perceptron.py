@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ournet.arrays import Array
 from ournet.batches import Position
-from ournet.data import Rows
+from ournet.data import read_inputs
 from ournet.model import Model, Variables
 from ournet.network import Network
 from ournet.sklearn.monitor import Monitor
@@ -73,7 +73,7 @@ class Perceptron(Parameters, BaseEstimator):
         net = self._start_network(X, targets.shape[1], objective, random, fresh)
         validate = None
         if self.early_stopping:
-            Rows("x", X, net.input_shape, net.dtype).require_finite()  # while rows have the caller's numbers
+            read_inputs(net.model, X).require_finite()  # while rows have the caller's numbers
             (X, targets, weights), validate = self._hold_out(X, targets, weights, objective, random)
         self._start_records(fresh)
         # Counting the rows seen gives each warm start its own shuffling and dropout.
@@ -199,13 +199,25 @@ class Perceptron(Parameters, BaseEstimator):
         return [array for pair in zip(self.coefs_, self.intercepts_, strict=True) for array in pair]
 
     def _outputs(self, X: Any) -> Array:
-        check_is_fitted(self)
-        X, net = validate_data(self, X, reset=False, **X_RULES), self._network
+        if not self._is_plain_input(X):  # scikit-learn's checks take longer than predicting a row
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, **X_RULES)
+        net = self._network
         # People prune or replace coefs_, and expect predictions to follow.
         weights, held = self._weights(), [array for layer in net.variables.params for array in layer]
         if len(weights) != len(held) or not all(map(np.array_equal, weights, held)):
             net.set_weights(weights)
         return self._objective.prediction(net.predict(X, engine=self.engine, threads=self.threads))
+
+    def _is_plain_input(self, X: Any) -> bool:
+        """Whether `X` is an array of reals that the fitted estimator can take as it is."""
+        if (
+            not self.__sklearn_is_fitted__()
+            or hasattr(self, "feature_names_in_")
+            or type(X) is not np.ndarray
+        ):
+            return False
+        return X.dtype.kind == "f" and X.shape[1:] == self._network.input_shape and len(X) > 0
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")

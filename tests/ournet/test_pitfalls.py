@@ -87,7 +87,9 @@ BAD_DATA = {
     "row 7.*sums to 1": (X, changed(np.eye(3)[Y], 7, 0)),
     r"\(40, 2\).*\(40, 3\)": (X, np.zeros((40, 2))),
     r"\(40, 3\).*\(40, 4\)": (X[:, :3], Y),
-    "real numbers": (X, Y.astype(str)),
+    r"one row, pass x\[None\]": (X[0], Y[:1]),
+    "x has nan at row 1, column 0": (pd.DataFrame(changed(X, (1, 0), np.nan)).convert_dtypes(), Y),
+    "real numbers, not text": (X, Y.astype(str)),
     "all of one length": ([[1, 2, 3, 4], [1]], [0, 1]),
     "batch_size.*not 0": (X, Y, 0),
 }

@@ -14,6 +14,8 @@ import pytest
 import ournet as nn
 from ournet import SGD, Dense
 from ournet.native import jit, trainer
+from ournet.native.runtime import Team
+from ournet.native.target import Target, host_cpu
 from tests.cases import SINE, Case
 
 
@@ -107,3 +109,21 @@ def test_auto_goes_by_the_size_of_the_job():
     x, y = SINE.data(1000)
     assert SINE.network().fit(x, y, batch_size=100, steps=10).engine == "numpy"
     assert SINE.network().fit(x, y, batch_size=100, steps=2000).engine == "native"
+
+
+def test_ctrl_c_while_a_thread_starts_leaves_nobody_at_work(monkeypatch):
+    start, started, worked = threading.Thread.start, [], []
+
+    def interrupted(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    team = Team(Target.of(host_cpu(), np.float32), 3)
+    team._work = lambda control, thread: worked.append(thread)
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        team.run(np.zeros(1, np.int64))
+    started[0].join(10)
+    assert not started[0].is_alive()
+    assert not worked

@@ -56,7 +56,7 @@ def test_nan_and_infinity_come_through_as_in_numpy(function):
         lambda x: (x - x.mean(-1, keepdims=True)) / x.std(axis=-1, keepdims=True),
         lambda x: x - x.min(axis=1)[:, None],
         lambda x: x**3 + (x * x + 1) ** -1.5 + x**0,
-        lambda x: ((x > 0) & ~(x > 1) | (x < -1)) * x + ((x > 0) + (x > 1)),
+        lambda x: ((x > 0) & ~(x > 1) | (x < -1)) * x + ((x > 0) * (x < 2) + (x > 1)),
         lambda x: np.logaddexp(x, 0) * np.arange(21),
         lambda x: np.dot(x, np.tri(21)) + np.zeros_like(x),
         lambda x: (

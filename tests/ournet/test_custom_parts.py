@@ -1,0 +1,116 @@
+"""Slips in users' own parts, and settings that change."""
+
+import numpy as np
+import pytest
+
+import ournet as nn
+from ournet import Dense, Network
+
+X = np.random.default_rng(0).standard_normal((12, 3))
+Y = X[:, :2]
+
+
+class Scale(nn.Layer):
+    def parameters(self, input_shape):
+        return (nn.Parameter(input_shape, "ones"),)
+
+    def forward(self, x, params, mode):
+        return x * params[0], x
+
+    def backward(self, delta, params, x):
+        return delta * params[0]
+
+    def gradients(self, delta, params, x):
+        return ((delta * x).sum(axis=0),)
+
+
+class Times(nn.Activation):
+    def __init__(self, factor):
+        self.factor = factor
+
+    def function(self, x):
+        return x * self.factor
+
+    def chain(self, delta, x, y):
+        return delta * self.factor
+
+
+def network(layer, **options):
+    return Network([Dense(2), layer], 3, dtype="float64", **options)
+
+
+@pytest.mark.parametrize(
+    ("method", "slip", "message"),
+    [
+        ("gradients", lambda delta, params, x: (delta * x,), r"gives shape \(4, 2\), but should give \(2,\)"),
+        ("gradients", lambda delta, params, x: (delta * x).sum(axis=0), "must return a tuple"),
+        ("forward", lambda x, params, mode: x, "must return a pair"),
+        ("forward", lambda x, params, mode: (x[:, :1], x), r"gives shape \(4, 1\)"),
+        ("backward", lambda delta, params, x: delta.T, r"gives shape \(2, 4\)"),
+    ],
+)
+def test_a_result_of_the_wrong_form_is_named(engine, method, slip, message):
+    layer = type("Slip", (Scale,), {method: staticmethod(slip)})()
+    with pytest.raises(ValueError, match=f"Slip.{method} {message}"):
+        network(layer).fit(X, Y, batch_size=4, engine=engine)
+
+
+def test_a_loss_that_averages_the_rows_itself_is_named():
+    class Averaged(nn.MeanSquaredError):
+        def value(self, output, target):
+            return np.square(output - target).mean()
+
+    with pytest.raises(ValueError, match=r"Averaged.value gives shape \(\), but should give \(12,\)"):
+        network(Scale(), loss=Averaged()).fit(X, Y)
+
+
+def test_a_layer_that_works_in_place_cannot_change_the_callers_data():
+    class InPlace(nn.Activation):
+        def function(self, x):
+            x *= 2
+            return x
+
+    x = X.copy()
+    with pytest.raises(ValueError, match="read-only"):
+        Network([InPlace()], 3, dtype="float64").predict(x)
+    assert x.flags.writeable
+    np.testing.assert_array_equal(x, X)
+
+
+@pytest.mark.parametrize("rows", [1, 12])
+def test_predictions_follow_a_changed_setting(engine, rows):
+    net = network(layer := Times(np.ones(2)))
+    before = net.predict(X[:rows], engine=engine)
+    layer.factor[1] = 3
+    np.testing.assert_allclose(net.predict(X[:rows], engine=engine), before * [1, 3])
+
+
+def test_training_follows_a_setting_that_a_callback_changes(engine):
+    class Silence(nn.Callback):
+        def on_epoch_end(self, net, history):
+            net.layers[-1].factor = 0.0
+
+    history = network(Times(1.0)).fit(X, Y, epochs=2, callbacks=[Silence()], engine=engine)
+    assert history.loss[1] == pytest.approx(np.square(Y).mean())
+
+
+def test_auto_validates_on_numpy_if_only_training_can_be_traced(monkeypatch):
+    class Rounded(Scale):
+        def forward(self, x, params, mode):
+            assert mode.training or isinstance(x, np.ndarray)
+            return x if mode.training else np.round(x), x
+
+    monkeypatch.setattr("ournet.engines.COMPILE_COST", 0)
+    net = network(Rounded())
+    history = net.fit(X, Y, validation_data=(X, Y))
+    assert history.engine == "native"
+    assert history.epochs[0]["val_loss"] == net.evaluate(X, Y, engine="numpy")["loss"]
+
+
+def test_a_layer_that_mixes_rows_is_not_given_padded_batches():
+    class Centre(nn.Activation):
+        def function(self, x):
+            return x - x.mean(axis=0)
+
+    with pytest.raises(nn.Untraceable, match="differs from NumPy's"):
+        network(Centre()).predict(X, engine="native")
