@@ -142,7 +142,9 @@ class CallWriter:
             offset = column * target.itemsize
             addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, block.room]
             sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]
-            yield (product.product, vectors, is_large), addresses + sizes
+            # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
+            fetches_ahead = is_large and rows > product.tile_heights(target, vectors)[0]
+            yield (product.product, vectors, fetches_ahead), addresses + sizes
 
     def _sparse_product(self, node: Node, block: Block) -> Iterator[Call]:
         target, (left, right) = self.target, node.inputs

@@ -113,3 +113,11 @@ def test_data_that_is_converted_as_it_is_used(tmp_path):
     x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.uint8, (300, 70))
     x[:] = np.random.default_rng(0).random(x.shape) < 0.1
     assert_engines_agree(case, x, case.data(300)[1], batch_size=64, steps=12, threads=2)
+
+
+@pytest.mark.parametrize(("inputs", "batch_size"), [(65, 65), (131, 67), (97, 128)])
+def test_sparse_data_with_odd_sizes(inputs, batch_size):
+    case = Case((Dense(230, "tanh"), Dense(3)), (inputs,), optimizer=SGD(0.001))
+    x = mostly_constant(np.random.default_rng(0), 200, inputs, 0.1)
+    assert constant_row(case.network().model, Rows("x", x, (inputs,), x.dtype), batch_size) is not None
+    assert_engines_agree(case, x, case.data(200)[1], batch_size=batch_size, steps=4, threads=2)
