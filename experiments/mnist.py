@@ -16,7 +16,7 @@ from experiments.harness.records import Records
 from experiments.report.chart import Chart, legend_below
 from experiments.report.comparisons import speed_phrase
 from experiments.report.curves import contender_curves, has_accuracy, shown_seed, time_chart
-from experiments.report.measures import by_seed
+from experiments.report.measures import by_seed, counted
 from ournet import SGD, CrossEntropy, Dense, ReLU, Softmax
 
 BATCH_SIZE = 2000
@@ -59,7 +59,7 @@ def draw_accuracy(records: Records, figure: Figure) -> None:
             zoomed.plot(curves.step[late], 100 * curves.accuracy[late], **style)
     whole.set(title="All steps", ylabel="Batch accuracy (%)")
     zoomed.set(xlabel="Step", ylabel="Batch accuracy (%)")
-    zoomed.set_title(f"The last {last - first} steps: the batches repeat every {period}")
+    zoomed.set_title(f"The last {counted(last - first, 'step')}: the batches repeat every {period}")
     zoomed.set_xticks(range(math.ceil(first / period) * period, last + 1, period))
     zoomed.xaxis.grid(color="#999999")
     legend_below(figure)

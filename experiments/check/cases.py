@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from experiments.contenders import CONTENDERS
 from experiments.contenders.user_file import ACTIVATIONS, LOSSES
 from ournet import SGD, Dense, Network
 from ournet.layers import Layer
@@ -76,7 +77,10 @@ class Step:
 
 @cache
 def keras_steps(case: Case, steps: int) -> list[Step]:
-    os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")  # read when Keras is imported
+    CONTENDERS["keras"].set_environment()
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = (
+        "0"  # it announces itself at any log level, and speed is no aim here
+    )
     from keras_ref import to_keras
 
     model = to_keras(case.network(), one_hot=True)  # with each activation inside its Dense layer

@@ -1,7 +1,6 @@
 """The command line. It exits with 0 if the network agrees, 1 if it differs and 2 if it cannot be checked."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +9,7 @@ from experiments.check.cases import CASES, Case
 from experiments.check.compare import describe_exception, first_difference
 from experiments.contenders import Unsupported
 from experiments.contenders.user_file import ACTIVATIONS, AdapterError, load_adapter
+from experiments.harness import command
 
 MAX_STEPS = 1000
 MAX_VALUES = 2**25  # weights × steps, all of which are kept
@@ -35,15 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _check(options.file.expanduser(), _cases(options), options.steps, options.tolerance)
     except ValueError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        return command.refuse(error)
     except KeyboardInterrupt:
-        return 130
+        return command.INTERRUPTED
 
 
 def _cases(options: argparse.Namespace) -> Sequence[Case]:
-    if not 1 <= options.steps <= MAX_STEPS:
-        raise ValueError(f"--steps must be from 1 to {MAX_STEPS:,}, not {options.steps}")
+    command.check_range("--steps", options.steps, 1, MAX_STEPS)
     if not 0 < options.tolerance < 1:
         raise ValueError(f"--tolerance must be above 0 and below 1, not {options.tolerance}")
     if options.sizes is None and options.activations is None:
@@ -82,7 +80,8 @@ def _check(path: Path, cases: Sequence[Case], steps: int, tolerance: float) -> i
             continue
         if difference is None:
             agreed += 1
-            print(f"  ok: outputs, loss and updates agree with Keras to {tolerance:g} over {steps} steps")
+            length = f"{steps} step{'s' * (steps > 1)}"
+            print(f"  ok: outputs, loss and updates agree with Keras to {tolerance:g} over {length}")
             continue
         differed += 1
         print(f"  first difference: {difference}")

@@ -37,9 +37,13 @@ class Contender:
     def install_command(self) -> str:
         return f'pip install ".[{self.extra}]"' if self.extra else "pip install ."
 
+    def set_environment(self) -> None:
+        """Keep its framework quiet and on the CPU. This must come before the import."""
+        os.environ.update({**_QUIET_CPU, **self.environment})
+
     def load(self) -> Callable[[Task], Trainer]:
         """Import the framework into this process, and return what builds a trainer."""
-        os.environ.update({**_QUIET_CPU, **self.environment})
+        self.set_environment()
         module, _, name = self.adapter.partition(".")
         return partial(getattr(importlib.import_module(f"{__name__}.{module}"), name), **self.options)
 

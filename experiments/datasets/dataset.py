@@ -15,7 +15,7 @@ class DataError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Inputs are float32. Targets are class numbers of shape (rows,), or float32 of shape (rows, outputs)."""
+    """Inputs are floats. Targets are class numbers of shape (rows,), or floats of shape (rows, outputs)."""
 
     x_train: np.ndarray
     y_train: np.ndarray
@@ -24,6 +24,7 @@ class Dataset:
     name: str = ""
     class_names: tuple[str, ...] = ()  # empty for regression
     notes: tuple[str, ...] = ()  # how a user's file was understood
+    standard: bool = True  # False if it stands in for a published set, and differs from it
 
     @property
     def input_shape(self) -> tuple[int, ...]:

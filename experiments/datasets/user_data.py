@@ -12,7 +12,9 @@ from experiments.datasets.settings import DataSettings
 from experiments.datasets.tabular import Rows, read_csv_rows
 
 
-def load_user_data(settings: DataSettings, folder: Path, classes: bool, flat: bool = True) -> Dataset:
+def load_user_data(
+    settings: DataSettings, folder: Path, classes: bool, flat: bool = True, dtype: str = "float32"
+) -> Dataset:
     """Load the data of `settings`, whose paths start at `folder`. The targets are `classes`, or else numbers.
 
     Unless `settings.shape` says otherwise, rows are made `flat`, or else keep their shape as NHWC images.
@@ -30,11 +32,11 @@ def load_user_data(settings: DataSettings, folder: Path, classes: bool, flat: bo
     if classes and (unseen := np.setdiff1d(y[test], y[train])).size:
         raise DataError(f"data.target: the class {class_names[unseen[0]]!r} is only in the test rows")
 
-    x_train, x_test = _scaled(rows.numbers, train, test, settings.scaling)
+    x_train, x_test = _scaled(rows.numbers, train, test, settings.scaling, dtype)
     if rows.categories:
         x_train, x_test = _with_one_hot(x_train, x_test, rows.categories, train, test)
     if not classes:
-        y_train, y_test = _scaled(y, train, test, "standard" if settings.scale_target else "raw")
+        y_train, y_test = _scaled(y, train, test, "standard" if settings.scale_target else "raw", dtype)
     elif settings.scale_target:
         raise DataError("data.scale_target applies to numbers, not to classes")
     else:
@@ -129,12 +131,14 @@ def _split(groups: np.ndarray, test_fraction: float, seed: int) -> tuple[np.ndar
     return order[~held_out[order]], order[held_out[order]]
 
 
-def _scaled(values: np.ndarray, train: np.ndarray, test: np.ndarray, scaling: Scaling) -> list[np.ndarray]:
+def _scaled(
+    values: np.ndarray, train: np.ndarray, test: np.ndarray, scaling: Scaling, dtype: str
+) -> list[np.ndarray]:
     # Wide values are scaled before they are rounded: float32 would flatten a column such as timestamps.
-    parts = [values[rows].astype(np.result_type(values, np.float32), copy=False) for rows in (train, test)]
+    parts = [values[rows].astype(np.result_type(values, dtype), copy=False) for rows in (train, test)]
     if values.size:
         scale_in_place(parts[0], parts[1], scaling)
-    return [part.astype(np.float32, order="C", copy=False) for part in parts]
+    return [part.astype(dtype, order="C", copy=False) for part in parts]
 
 
 def _with_one_hot(

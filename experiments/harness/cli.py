@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -11,15 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from experiments.contenders import CONTENDERS, Contender, find
-from experiments.harness import output_folder, records
+from experiments.harness import command, output_folder
 from experiments.harness.definition import Experiment
 from experiments.harness.plan import Plan
 from experiments.harness.run import FAILED, NOT_INSTALLED
 from experiments.harness.runner import Machines, ThisMachine, run_plan
 
-MAX_SEEDS = 1000
 MAX_STEPS = 100_000_000
-INTERRUPTED = 130  # what a shell reports after Ctrl-C
 
 
 def main(experiment: Experiment, argv: Sequence[str] | None = None) -> int:
@@ -32,13 +29,11 @@ def main(experiment: Experiment, argv: Sequence[str] | None = None) -> int:
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `run` reads."""
     option = parser.add_argument
-    option("--quick", action="store_true", help="a short run, labelled as such")
+    command.add_shared_options(parser)
     option("--seeds", type=int, metavar="N", help="repeat with seeds 0 to N-1; two or more give intervals")
     option("--steps", type=int, metavar="N", help="train for N batch updates")
     option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}, or a .py file of your own")
     option("--data", type=Path, metavar="DIR", help="read the data set from this folder")
-    option("--out", type=Path, metavar="DIR", default=records.LOCAL, help="write here (default: %(default)s)")
-    option("--resume", action="store_true", help="run only what is missing from the output folder")
     option("--scheduler", metavar="ADDRESS", help="send the seeds to this Dask cluster")
 
 
@@ -57,21 +52,16 @@ def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
                         problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
                 publish(experiment, out / experiment.name)
     except (ValueError, OSError) as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2
+        return command.refuse(error)
     except KeyboardInterrupt:
-        print(f"Stopped. Finished runs are kept in {out}; add --resume to carry on.", file=sys.stderr)
-        return INTERRUPTED
-    for where, problem in problems.items():
-        print(f"error: {where}: {problem}", file=sys.stderr)
-    return 1 if problems else 0
+        return command.stop(out)
+    return command.finish(problems)
 
 
 def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
     """Apply the command's options to the definition."""
-    for name, value, limit in (("--seeds", options.seeds, MAX_SEEDS), ("--steps", options.steps, MAX_STEPS)):
-        if value is not None and not 1 <= value <= limit:
-            raise ValueError(f"{name} must be from 1 to {limit:,}, not {value}")
+    command.check_range("--seeds", options.seeds, 1, command.MAX_SEEDS)
+    command.check_range("--steps", options.steps, 1, MAX_STEPS)
 
     variants, changes = [], ["quick run"] if options.quick else []
     for variant in experiment.variants:
@@ -80,11 +70,11 @@ def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
         )
         variants.append(replace(variant, steps=steps))
         if steps != variant.steps:
-            changes.append(f"{steps:,} steps instead of {variant.steps:,}")
+            changes.append(f"{steps:,} step{'s' * (steps > 1)} instead of {variant.steps:,}")
 
     names = (options.quick and experiment.quick_contenders) or experiment.contenders
     if options.contenders is not None:
-        names = [name.strip() for name in options.contenders.split(",") if name.strip()]
+        names = command.split_names(options.contenders)
     return Plan(
         # Without the report's hooks, a cluster's workers have nothing to unpickle but the settings.
         experiment=replace(experiment, variants=tuple(variants), figures=None, verdict=None),

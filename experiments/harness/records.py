@@ -17,6 +17,7 @@ from __future__ import annotations
 import json
 import re
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NoReturn
@@ -24,6 +25,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from experiments.harness.command import LOCAL
 from experiments.harness.definition import Experiment, Published, Variant
 from experiments.harness.machine import digest
 from experiments.harness.run import FAILED, NOT_INSTALLED, OK, UNSUPPORTED, Curves, Run
@@ -35,15 +37,14 @@ __all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED",
 FORMAT_VERSION = 1
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-LOCAL = Path("results/local")
 # A wheel carries the reference run inside the package; a checkout has it beside the package.
 REFERENCE = (
     _PACKAGE / "reference" if (_PACKAGE / "reference").is_dir() else _PACKAGE.parent / "results/reference"
 )
 
-COLUMNS = [column.name for column in fields(Run)]
-_TEXT = [column.name for column in fields(Run) if column.type == "str"]
-_NUMBERS = [column for column in COLUMNS if column not in _TEXT]
+COLUMNS = {column.name: "str" if column.type == "str" else "float" for column in fields(Run)} | {
+    "seed": "int"
+}
 
 
 @dataclass(frozen=True)
@@ -147,33 +148,40 @@ def add(folder: Path, run: Run, curves: Curves | None) -> None:
     repeated = (runs.variant == run.variant) & (runs.contender == run.contender) & (runs.seed == run.seed)
     replaced = runs[repeated & (runs.status == OK)].to_dict("records")
     if replaced:
-        _write_runs(folder / "replaced.csv", read_runs(folder / "replaced.csv").to_dict("records") + replaced)
-    _write_runs(folder / "runs.csv", [*runs[~repeated].to_dict("records"), asdict(run)])
+        earlier = read_runs(folder / "replaced.csv").to_dict("records")
+        write_csv(folder / "replaced.csv", earlier + replaced, COLUMNS)
+    write_csv(folder / "runs.csv", [*runs[~repeated].to_dict("records"), asdict(run)], COLUMNS)
 
 
 def read_runs(path: Path) -> pd.DataFrame:
-    """A table of runs, empty if the file does not exist yet."""
+    return read_csv(path, COLUMNS)
+
+
+def read_csv(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """A table of records, empty if the file does not exist yet. `columns` gives each one's dtype."""
     if not path.exists():
-        return pd.DataFrame(columns=COLUMNS)
+        return pd.DataFrame(columns=list(columns))
+    text = _text_columns(columns)
+    absent = {column: [""] for column in columns if column not in text}
     try:
-        runs = pd.read_csv(
-            path,
-            usecols=COLUMNS,
-            dtype=dict.fromkeys(_TEXT, str) | dict.fromkeys(_NUMBERS, float) | {"seed": int},
-            keep_default_na=False,
-            na_values={column: [""] for column in _NUMBERS},
+        table = pd.read_csv(
+            path, usecols=list(columns), dtype=dict(columns), keep_default_na=False, na_values=absent
         )
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from error
-    return runs.assign(**{column: runs[column].str.removeprefix("'") for column in _TEXT})
+    return table.assign(**{column: table[column].str.removeprefix("'") for column in text})
 
 
-def _write_runs(path: Path, rows: list[Any]) -> None:
-    runs = pd.DataFrame(rows, columns=COLUMNS)
-    for column in _TEXT:  # a leading quote keeps a spreadsheet from reading a name as a formula
-        runs[column] = runs[column].str.replace(r"^(?=[=+\-@'\t\r])", "'", regex=True)
+def write_csv(path: Path, rows: list[Any], columns: Mapping[str, str]) -> None:
+    table = pd.DataFrame(rows, columns=list(columns))
+    for column in _text_columns(columns):  # a leading quote keeps a spreadsheet from reading a formula
+        table[column] = table[column].str.replace(r"^(?=[=+\-@'\t\r])", "'", regex=True)
     with atomic_write(path) as temporary:
-        runs.to_csv(temporary, index=False, float_format="%.9g", lineterminator="\n")
+        table.to_csv(temporary, index=False, float_format="%.9g", lineterminator="\n")
+
+
+def _text_columns(columns: Mapping[str, str]) -> list[str]:
+    return [column for column, dtype in columns.items() if dtype == "str"]
 
 
 def _curves_path(folder: Path, run: Any) -> Path:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 from experiments.harness import output_folder, records
@@ -71,8 +70,9 @@ def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:
     for variant in plan.experiment.variants:
         variant.network(data.input_shape, seed=0)
     changes = list(plan.changes)
-    if plan.data_folder and _reads_its_folder(plan):
-        changes.append(f"data from --data: {len(data.x_train):,} training and {len(data.x_test):,} test rows")
+    if not data.standard:
+        rows = f"{len(data.x_train):,} training and {len(data.x_test):,} test rows"
+        changes.append(f"--data is not the standard set ({rows})")
     return records.describe_experiment(plan.experiment) | {
         "changes": changes,
         "data_name": data.name,
@@ -84,16 +84,6 @@ def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:
         "source": source_digest(),
         "hardware": sorted({columns["machine"] for machine in stamps for columns in machine.values()}),
     }
-
-
-def _reads_its_folder(plan: Plan) -> bool:
-    """`python -m experiments` passes `--data` to all, but drawn samples do not depend on it."""
-    with TemporaryDirectory() as empty:
-        try:
-            plan.experiment.data(0, 1, Path(empty))
-        except (ValueError, OSError):
-            return True
-    return False
 
 
 def _reusable(folder: Path) -> set[RunKey]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
@@ -18,6 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from experiments.contenders import Task, Unsupported
+from experiments.harness.child import connect_to_parent
 from experiments.harness.machine import peak_rss_mb
 from experiments.harness.process import Job, receive_array
 from experiments.harness.run import FAILED, OK, UNSUPPORTED, Outcome, steps_to_target, thinned
@@ -113,14 +113,7 @@ def _exit_with_parent(pipe: int) -> None:
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a contender prints goes to the log
-
-    def send(message: int | Outcome) -> None:
-        pickle.dump(message, answers)
-        answers.flush()
-
+    send = connect_to_parent()
     try:
         outcome = measure(pickle.load(sys.stdin.buffer), sys.stdin.buffer, send)
     except Unsupported as error:
@@ -128,7 +121,3 @@ def serve() -> None:
     except Exception as error:
         outcome = Outcome({"status": FAILED, "reason": f"{type(error).__name__}: {error}"})
     send(outcome)
-
-
-if __name__ == "__main__":
-    serve()

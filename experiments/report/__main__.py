@@ -6,13 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
-
 from experiments import NAMES, built_in
 from experiments.harness import records
 from experiments.report.measures import variants
 from experiments.report.page import PAGE_NAME, write_page
 from experiments.report.section import Section, print_section, section_of, write_section
+from experiments.report.table import report_console
 
 # Modules of `experiments` with records of their own kind: one or more CSV files in OUT/NAME.
 # Each has a function `section(folder) -> Section`.
@@ -42,7 +41,7 @@ def read_section(folder: Path) -> Section:
 
 def redraw(folders: Sequence[Path], out: Path, source: str) -> list[str]:
     """Returns the errors. A damaged folder does not keep the others from being drawn."""
-    console = Console(highlight=False)
+    console = report_console()
     drawn, errors = {}, []
     for folder in folders:
         try:

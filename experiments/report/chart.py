@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
 
+from experiments.contenders import CONTENDERS
 from ournet.files import atomic_write
 
 PAGE_WIDTH_INCHES = 6.5
@@ -22,9 +23,12 @@ PNG_DPI = 200
 PNG_COLOURS = 256  # a palette makes the file less than half as large
 MARKERS_PER_CURVE = 5
 
-# Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then two of Paul Tol's.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#332288", "#882255")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
+# Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then four of Paul Tol's.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#332288", "#882255", "#999933", "#44AA99"),
+)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 # Only the first is solid, so that a later curve never hides an earlier one entirely.
 DASHES = ((), (5, 3), (6, 2, 1, 2), (2, 1.5), (3, 4), (8, 5), (4, 2, 1, 2, 1, 2), (1, 4), (2, 6), (5, 9))
 
@@ -70,6 +74,13 @@ def line_style(index: int, count: int) -> dict[str, Any]:
         "markeredgewidth": 0.3,
         "markevery": (spacing * (index + 0.5) / count, spacing),
     }
+
+
+def contender_style(name: str, shown: Sequence[str]) -> dict[str, Any]:
+    """A built-in contender looks the same in every figure, whoever else is `shown`."""
+    everyone = list(dict.fromkeys([*CONTENDERS, *shown]))
+    places = line_style(shown.index(name), len(shown))["markevery"]
+    return line_style(everyone.index(name), len(everyone)) | {"markevery": places, "label": name}
 
 
 def logarithmic(axis: Axis) -> None:

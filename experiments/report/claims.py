@@ -7,7 +7,7 @@ from itertools import pairwise
 import pandas as pd
 
 from experiments.harness.records import Records
-from experiments.report.measures import MEASURES, counted, median_text, select
+from experiments.report.measures import MEASURES, contenders, counted, median_text, select
 
 SIMILAR_ACCURACY = 0.01
 
@@ -33,10 +33,12 @@ def judge(records: Records, claim: str, test: Test, variants: Sequence[str], evi
 
 
 def medians(records: Records, column: str, variants: Sequence[str]) -> str:
-    values = [median_text(select(records.finished, variant), column) for variant in variants]
+    """Those of the first contender: a median over contenders' times would be nobody's."""
+    first, *others = contenders(records.finished)
+    values = [median_text(select(records.finished, variant, first), column) for variant in variants]
     if len(variants) > 1:
         values = [f"{value} ({variant})" for value, variant in zip(values, variants, strict=True)]
-    return f"{MEASURES[column].label}: {', '.join(values)}."
+    return f"{MEASURES[column].label}{f', with {first}' * bool(others)}: {', '.join(values)}."
 
 
 def judge_increasing(records: Records, claim: str, column: str, variants: Sequence[str]) -> str:

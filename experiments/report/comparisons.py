@@ -16,6 +16,7 @@ ChooseBaseline = Callable[[pd.DataFrame], str | None]
 
 INTERVAL = f"{statistics.CONFIDENCE:.0%} interval"
 ONE_SEED = "One seed gives no interval and no verdict. Run with --seeds 5 for both."
+NO_PAIRS = "No speeds are compared: that takes finished runs of two or more --contenders."
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def comparison_findings(records: Records) -> list[str]:
             f"The largest difference from {' or '.join(_baselines(scores))} in {column.replace('_', ' ')} is "
             f"{largest}{' points' * (column == 'test_accuracy')} ({_tally(scores)})."
         )
-    return findings
+    return findings or [NO_PAIRS]
 
 
 def _baselines(comparisons: list[Comparison]) -> list[str]:

@@ -10,7 +10,15 @@ from matplotlib.figure import Figure
 
 from experiments.harness.records import Curves, Records
 from experiments.report import measures
-from experiments.report.chart import COLOURS, Chart, averaged, legend_below, line_style, logarithmic
+from experiments.report.chart import (
+    COLOURS,
+    Chart,
+    averaged,
+    contender_style,
+    legend_below,
+    line_style,
+    logarithmic,
+)
 
 PANELS_PER_ROW = 3
 STUDY_POINTS = 30  # with more, the noise of the batches hides the gaps between variants
@@ -31,8 +39,8 @@ def contender_curves(records: Records) -> list[tuple[Curves, dict[str, Any]]]:
     """For an experiment with one model: each contender's curves, and its arguments of `plot`."""
     names = measures.contenders(records.finished)
     return [
-        (curves, {"label": name, **line_style(index, len(names))})
-        for index, name in enumerate(names)
+        (curves, contender_style(name, names))
+        for name in names
         if (curves := stored_curves(records, measures.variants(records)[0], name))
     ]
 

@@ -38,13 +38,22 @@ def results_table(records: Records) -> Table:
             unplaced.remove(published)
     for published in unplaced:
         cells |= _published_cells(published, columns)
-    return Table(name, experiment.title, list(cells), list(zip(*cells.values(), strict=True)), notes)
+    return Table(
+        name,
+        experiment.title,
+        list(cells),
+        list(zip(*cells.values(), strict=True)),
+        notes,
+        turned="Contender",
+    )
 
 
 def costs_table(records: Records) -> Table:
     is_study = len(records.experiment.variants) > 1  # whose results already have the target's columns
     columns = [*([] if is_study else _targets(records)), *COSTS]
     note = "Compiling is a part of the training time. Start-up (Python and imports) comes before it."
+    if records.finished.contender.str.startswith("keras").any():
+        note += " Keras's compiling is an estimate."
     return _row_per_run(records, "costs", "Other costs", columns, [note])
 
 
@@ -90,7 +99,9 @@ def _targets(records: Records) -> tuple[str, ...]:
 
 
 def _median_note(records: Records) -> str:
-    counts = set(records.finished.groupby(["variant", "contender"]).size()) or {0}
+    counts = set(records.finished.groupby(["variant", "contender"]).size())
+    if not counts:
+        return "No run has finished."
     fewest = f"{min(counts)} to " if len(counts) > 1 else ""
     seeds = "One seed" if counts == {1} else f"Medians over {fewest}{counted(max(counts), 'seed')}"
     return f"{seeds}. Training time includes compiling."

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from ournet.files import atomic_write
 
 COLUMN_GAP = 2
 LATEX_LINE_CHARACTERS = 80
+UNWRAPPED_WIDTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Table:
     """`name` is the files' stem. The first `label_columns` columns say what a row is.
 
     `warnings` qualify the figures (changed settings, failures) and appear in every form, CSV included;
-    `notes` explain them.
+    `notes` explain them. If `turned` names what the columns are, a narrow terminal may show them as rows.
     """
 
     name: str
@@ -34,6 +36,14 @@ class Table:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     label_columns: int = 1
+    turned: str = ""
+
+    def fitted(self, width: int) -> list["Table"]:
+        """In one piece if that can be done by turning it, and else in `blocks`."""
+        if self.turned and len(self.blocks(width)) > 1:
+            (_, *labels), *rows = map(list, zip(self.header, *self.rows, strict=True))
+            return replace(self, header=[self.turned, *labels], rows=rows).blocks(width)
+        return self.blocks(width)
 
     def blocks(self, width: int) -> list["Table"]:
         """Split the columns into tables that fit `width` characters, each with the label columns."""
@@ -59,11 +69,16 @@ class Table:
         )
 
 
+def report_console() -> Console:
+    """A file or a pipe has no width to fit, so nothing sent to one is wrapped."""
+    return Console(highlight=False, width=None if sys.stdout.isatty() else UNWRAPPED_WIDTH)
+
+
 def print_table(table: Table, console: Console) -> None:
     console.print(Text(f"\n{table.title}", style="bold"))
     for warning in table.warnings:
         console.print(Text(warning, style="yellow"))
-    for block in table.blocks(console.width):
+    for block in table.fitted(console.width):
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False
         )

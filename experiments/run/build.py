@@ -28,6 +28,7 @@ def build_experiment(
         (data_folder or path.parent).expanduser(),
         classes=isinstance(model.loss, CrossEntropy | BinaryCrossEntropy),
         flat=not any(isinstance(layer, Conv2D | MaxPooling2D | AveragePooling2D) for layer in model.layers),
+        dtype=model.dtype,
     )
     steps = training.steps or (training.epochs or 1) * math.ceil(len(data.x_train) / training.batch_size)
     if steps > MAX_STEPS:

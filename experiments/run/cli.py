@@ -1,11 +1,10 @@
 """The command line: an experiment file, and the options that every experiment takes."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.harness import cli
+from experiments.harness import cli, command
 from experiments.run.build import build_experiment, describe_data
 from experiments.run.experiment_file import read_experiment_file
 
@@ -24,9 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         settings = read_experiment_file(options.file)
         experiment, data = build_experiment(settings, options.file, options.data)
     except ValueError as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2
+        return command.refuse(error)
     except KeyboardInterrupt:
-        return cli.INTERRUPTED
+        return command.INTERRUPTED
     print(describe_data(data))
     return 0 if options.dry_run else cli.run([experiment], options)

@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from experiments.datasets.arrays import reading
 from experiments.datasets.settings import DataSettings, Settings
-from experiments.harness.cli import MAX_SEEDS, MAX_STEPS
+from experiments.harness.cli import MAX_STEPS
+from experiments.harness.command import MAX_SEEDS
 from ournet.description import rebuild
 
 MAX_BYTES = 2**20

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from experiments.contenders import CONTENDERS
-from experiments.report.chart import COLOURS, Chart, legend_below, line_style, logarithmic
+from experiments.report.chart import COLOURS, Chart, contender_style, legend_below, logarithmic
 from experiments.scaling.results import Result
 from experiments.scaling.suites import BASE, SWEEPS, along
 
@@ -20,7 +19,7 @@ WON, LOST, LOST_BAND = COLOURS[0], COLOURS[1], "#FBE6D6"
 INCHES_PER_CASE = 0.17
 
 
-def charts(results: Sequence[Result], sgemm_gflops: float) -> list[Chart]:
+def charts(results: Sequence[Result], sgemm_gflops: float, sgemm_label: str) -> list[Chart]:
     found = []
     timed = {result.case: result for result in results if result.rounds}
     for size, values in SWEEPS.items():
@@ -28,10 +27,11 @@ def charts(results: Sequence[Result], sgemm_gflops: float) -> list[Chart]:
         if len(points) > 1:
             others = " and ".join(f"{other} {getattr(BASE, other)}" for other in SWEEPS if other != size)
             caption = (
-                f"Median time per step against {size}, at {others}. The limit is the step's matrix "
-                "arithmetic at this machine's measured sgemm rate."
+                f"Median time per step against {size}, at {others}. The grey line is the step's matrix "
+                "arithmetic at the best rate that the contenders' libraries reach on large products (sgemm)."
             )
-            found.append(Chart(size, caption, partial(_draw_sweep, size, points, sgemm_gflops), height=4))
+            draw = partial(_draw_sweep, size, points, sgemm_gflops, sgemm_label)
+            found.append(Chart(size, caption, draw, height=4))
     if compared := [result for result in results if result.lead]:
         caption = (
             "ournet's speed over the fastest peer of each case: the median, and the range of the rounds."
@@ -42,18 +42,19 @@ def charts(results: Sequence[Result], sgemm_gflops: float) -> list[Chart]:
     return found
 
 
-def _draw_sweep(size: str, points: dict[int, Result], sgemm_gflops: float, figure: Figure) -> None:
+def _draw_sweep(
+    size: str, points: dict[int, Result], sgemm_gflops: float, sgemm_label: str, figure: Figure
+) -> None:
     axes = figure.subplots()
-    for index, name in enumerate(CONTENDERS):
+    for name in CONTENDERS:
         times = {value: point.seconds(name) for value, point in points.items() if name in point.rounds}
         if times:
-            style: dict[str, Any] = line_style(index, len(CONTENDERS)) | {"markevery": 1, "label": name}
+            style = contender_style(name, [name]) | {"markevery": 1}
             if any(point.subject == name for point in points.values()):
                 style |= {"linewidth": 2.2, "linestyle": "-", "markersize": 6.5, "zorder": 3}
             axes.plot(list(times), [MICROSECONDS * seconds for seconds in times.values()], **style)
     limit = [MICROSECONDS * point.case.operations / (1e9 * sgemm_gflops) for point in points.values()]
-    label = f"sgemm limit, {sgemm_gflops:.0f} GFLOP/s"
-    axes.plot(list(points), limit, color="#B5B5B5", linewidth=3.5, zorder=1, label=label)
+    axes.plot(list(points), limit, color="#B5B5B5", linewidth=3.5, zorder=1, label=sgemm_label)
     axes.set(xscale="log", yscale="log", xlabel=AXIS_LABELS[size], ylabel="Time per step (µs)")
     lost = [value for value, point in points.items() if point.lead and point.lead < 1]
     for value in lost:

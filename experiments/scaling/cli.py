@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import random
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
@@ -12,17 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from experiments.contenders import CONTENDERS
-from experiments.harness import output_folder
-from experiments.harness.cli import INTERRUPTED, MAX_SEEDS
+from experiments.harness import command, output_folder
+from experiments.harness.command import MAX_SEEDS, check_range, say, split_names
 from experiments.harness.machine import source_digest
 from experiments.harness.plan import publishable, stamp
-from experiments.harness.records import LOCAL
 from experiments.harness.run import FAILED, NOT_INSTALLED
 from experiments.report import publish_section
 from experiments.scaling import records, section, suites
 from experiments.scaling.cases import Case
 from experiments.scaling.results import SUBJECTS, results_of
-from experiments.scaling.rounds import Time, interleaved, sgemm_rate
+from experiments.scaling.rounds import Time, best_sgemm, interleaved
 from experiments.scaling.summary import ROUNDS_FOR_A_VERDICT, TITLE
 from experiments.scaling.workers import PRODUCTS, Timing, Worker
 
@@ -53,14 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             problems = _run(settings, chosen, options.shape_seed, options.resume, out / records.NAME)
             publish_section(section(out / records.NAME), out / records.NAME)
     except (ValueError, OSError) as error:
-        _say(f"error: {' '.join(str(error).splitlines())}")
-        return 2
+        return command.refuse(error)
     except KeyboardInterrupt:
-        _say(f"Stopped. Finished cases are kept in {out}; add --resume to carry on.")
-        return INTERRUPTED
-    for name, problem in problems.items():
-        _say(f"error: {name}: {problem}")
-    return 1 if problems else 0
+        return command.stop(out)
+    return command.finish(problems)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -68,37 +62,31 @@ def _parser() -> argparse.ArgumentParser:
     option = parser.add_argument
     suites_help = f"all, or any of {', '.join(suites.NAMES)} (default: %(default)s)"
     option("--suites", metavar="A,B", default=",".join(suites.SWEEPS), help=suites_help)
-    option("--quick", action="store_true", help="a short run, labelled as such")
     option("--seeds", type=int, metavar="N", help=f"interleaved rounds (default: {ROUNDS_FOR_A_VERDICT})")
     option("--seconds", type=float, metavar="S", help=f"length of one timing (default: {WINDOW_SECONDS})")
     option("--shape-seed", type=int, metavar="N", help="draw the random suite from this seed, not a new one")
     option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}")
-    option("--out", type=Path, metavar="DIR", default=LOCAL, help="write here (default: %(default)s)")
-    option("--resume", action="store_true", help="time only the cases missing from the output folder")
+    command.add_shared_options(parser)
     return parser
 
 
 def _settings(options: argparse.Namespace) -> Settings:
     rounds, window = (1, QUICK_WINDOW_SECONDS) if options.quick else (ROUNDS_FOR_A_VERDICT, WINDOW_SECONDS)
-    for name, value, low, high in (
-        ("--seeds", options.seeds, 1, MAX_SEEDS),
-        ("--seconds", options.seconds, 0.001, MAX_WINDOW_SECONDS),
-        ("--shape-seed", options.shape_seed, 0, SHAPE_SEEDS),
-    ):
-        if value is not None and not low <= value <= high:
-            raise ValueError(f"{name} must be from {low} to {high:,}, not {value}")
+    check_range("--seeds", options.seeds, 1, MAX_SEEDS)
+    check_range("--seconds", options.seconds, 0.001, MAX_WINDOW_SECONDS)
+    check_range("--shape-seed", options.shape_seed, 0, SHAPE_SEEDS)
     if options.contenders is not None:
         names = _names("contender", options.contenders, list(CONTENDERS))
     else:
         stamps = stamp([CONTENDERS[name] for name in (QUICK if options.quick else DEFAULT)])
         names = [name for name in stamps if stamps[name]["versions"]]
         for name in sorted(stamps.keys() - names):
-            _say(f"{name} is not installed, and is left out: {CONTENDERS[name].install_command}")
+            say(f"{name} is not installed, and is left out: {CONTENDERS[name].install_command}")
     return Settings(names, options.seeds or rounds, options.seconds or window, options.quick)
 
 
 def _names(kind: str, text: str, known: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+    names = split_names(text)
     for name in names or [text]:
         if name not in known:
             raise ValueError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
@@ -111,23 +99,26 @@ def _run(
     """Time and store each case. Returns what went wrong, by contender."""
     contenders = [*(CONTENDERS[name] for name in settings.contenders), PRODUCTS]
     stamps = stamp(contenders)
-    _say(TITLE)
+    say(TITLE)
     if moved_to := output_folder.prepare(folder, _stored_settings(settings, stamps)):
-        _say(f"Records made with other settings, code or hardware are kept in {moved_to}")
+        say(f"Records made with other settings, code or hardware are kept in {moved_to}")
     cases, seed = _missing_cases(settings, chosen, seed, resume, folder)
+    if not cases:
+        return {}
     subject = next((name for name in SUBJECTS if name in stamps), "")
+    installed = [contender for contender in contenders if stamps[contender.name]["versions"]]
+    gflops, library = best_sgemm({name for contender in installed for name in contender.libraries})
 
     problems = {}
     with ExitStack() as workers:
         timers: dict[str, Time] = {
             contender.name: workers.enter_context(closing(Worker(contender))).time
-            if stamps[contender.name]["versions"]
+            if contender in installed
             else _not_installed(contender.install_command)
             for contender in contenders
         }
-        sgemm_gflops = sgemm_rate(timers[PRODUCTS.name]) / 1e9
         for count, case in enumerate(cases, 1):
-            common = asdict(case) | {"case": case.name, "sgemm_gflops": sgemm_gflops}
+            common = asdict(case) | {"case": case.name, "sgemm_gflops": gflops, "sgemm_library": library}
             common["shape_seed"] = seed if case in suites.drawn(seed) else None
             always = [subject, PRODUCTS.name] if case.width > suites.NARROW else [subject]
             rows = []
@@ -137,7 +128,7 @@ def _run(
                 if timing.status in (FAILED, NOT_INSTALLED):
                     problems[name] = f"{timing.status}: {own['reason']}"
             records.add(folder, rows)
-            _say(f"  {count}/{len(cases)} {case.name}{_outcome(rows)}")
+            say(f"  {count}/{len(cases)} {case.name}{_outcome(rows)}")
     return problems
 
 
@@ -163,7 +154,7 @@ def _missing_cases(
     if seed is None:
         seed = int([random.randrange(SHAPE_SEEDS), *stored.shape_seed.dropna()][-1])
     if suites.RANDOM in chosen:
-        _say(f"Random shapes from --shape-seed {seed}")
+        say(f"Random shapes from --shape-seed {seed}")
     done = set(stored.case) - set(stored[stored.status == FAILED].case)
     return [case for case in suites.cases_of(chosen, seed, settings.quick) if case.name not in done], seed
 
@@ -175,7 +166,3 @@ def _not_installed(install_command: str) -> Time:
 def _outcome(rows: list[dict[str, Any]]) -> str:
     (result,) = results_of(rows)
     return f": {result.lead:.2f} times the speed of {result.fastest_peer}" if result.lead else ""
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 from statistics import median
 
 from experiments.harness.run import OK
+from experiments.scaling import sgemm
 from experiments.scaling.cases import Case
-from experiments.scaling.workers import Timing, is_peer
+from experiments.scaling.workers import PRODUCTS, Timing, Worker, is_peer
 
 # How many times as slow as the fastest peer is out of the race: after one round, and after more.
 FAR_BEHIND, STEADILY_BEHIND = 3.0, 1.5
 
-SQUARE_PRODUCTS = Case(1024, 1, 1024, inputs=1024, outputs=1024, predict=True)
-SGEMM_TRIALS, SGEMM_SECONDS = 3, 0.05
+SGEMM_TRIALS, SGEMM_SECONDS = 5, 0.1
 
 Time = Callable[[Case, float], Timing]
 
@@ -44,9 +45,12 @@ def _behind(seconds: Mapping[str, Sequence[float]], factor: float) -> set[str]:
     return {name for name, own in seconds.items() if peers and min(own) > factor * min(peers)}
 
 
-def sgemm_rate(time_products: Time) -> float:
-    """The best of a few trials of large float32 products, in operations per second."""
-    trials = [time_products(SQUARE_PRODUCTS, SGEMM_SECONDS) for _ in range(SGEMM_TRIALS)]
-    if not (seconds := [trial.seconds for trial in trials if trial.seconds]):
-        raise OSError(f"cannot time a matrix product: {trials[0].reason}")
-    return SQUARE_PRODUCTS.operations / min(seconds)
+def best_sgemm(libraries: Collection[str]) -> tuple[float, str]:
+    """The best GFLOP/s on large products, and its library: NumPy, or one of `libraries` that has them."""
+    trials = []
+    for library in (name for name in sgemm.LIBRARIES if name in ("numpy", *libraries)):
+        with closing(Worker(PRODUCTS)) as worker:
+            trials += [(worker.time(library, SGEMM_SECONDS), library) for _ in range(SGEMM_TRIALS)]
+    if not (rates := [(sgemm.OPERATIONS / 1e9 / trial.seconds, by) for trial, by in trials if trial.seconds]):
+        raise OSError(f"cannot time a matrix product: {trials[0][0].reason}")
+    return max(rates)

@@ -85,7 +85,8 @@ GROUPS = (
 
 def read_section(folder: Path) -> Section:
     settings, timings = read_settings(folder), records.read(folder)
-    results, sgemm_gflops = results_of(timings.to_dict("records")), timings.sgemm_gflops.max()
+    results, best = results_of(timings.to_dict("records")), timings.iloc[timings.sgemm_gflops.argmax()]
+    sgemm = f"{best.sgemm_gflops:.0f} GFLOP/s ({best.sgemm_library})"
     stamp = "; ".join(settings.get("changes", [])).capitalize()
     return Section(
         records.NAME,
@@ -93,10 +94,10 @@ def read_section(folder: Path) -> Section:
         "Time per training step and per prediction, without compiling or set-up, on made-up data.",
         findings=_findings(results),
         tables=[_groups_table(results), _cases_table(results), _times_table(results, timings)],
-        charts=charts(results, sgemm_gflops),
+        charts=charts(results, best.sgemm_gflops, f"best sgemm, {sgemm}"),
         warnings=[stamp] * bool(stamp) + _absences(timings),
         stamp=stamp,
-        method=_method(timings, sgemm_gflops),
+        method=_method(timings, sgemm),
         machine=describe_machines(timings),
     )
 
@@ -181,11 +182,11 @@ def _absences(timings: pd.DataFrame) -> list[str]:
     ]
 
 
-def _method(timings: pd.DataFrame, sgemm_gflops: float) -> dict[str, str]:
+def _method(timings: pd.DataFrame, sgemm: str) -> dict[str, str]:
     method = {
         "Timing": "Each contender has one long-lived process, and one works at a time, in rotating order. A "
         "step is timed between the first and last report of progress in a call that was warmed up before.",
-        "sgemm rate": f"{sgemm_gflops:.0f} GFLOP/s, the best measured on large square float32 products",
+        "sgemm rate": f"{sgemm}, the best of the contenders' libraries on large square float32 products",
     }
     if seeds := ", ".join(map(str, timings.shape_seed.dropna().unique())):
         method["Seed of the random shapes"] = seeds

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import gc
-import os
 import pickle
-import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 from experiments.contenders import CONTENDERS, Contender, Task, Trainer, Unsupported
-from experiments.harness.process import _UNFAIR_VARIABLES, _cause_of_death
+from experiments.harness.child import DIED, Child, connect_to_parent
 from experiments.harness.run import FAILED, OK, UNSUPPORTED
-from experiments.scaling import timing
+from experiments.scaling import sgemm, timing
 from experiments.scaling.cases import Case
 from ournet.engines import Untraceable
 
 PRODUCTS = Contender("matmul", adapter="")  # no trainer: a step's matrix products, timed alone
+
+Work = Case | str  # a name stands for that library's large square product
 
 
 def is_peer(name: str) -> bool:
@@ -44,13 +40,13 @@ class Bench:
 
     def __init__(self, contender: Contender) -> None:
         self.contender = contender
-        self.timers: dict[Case, tuple[timing.Timer, str]] = {}
+        self.timers: dict[Work, tuple[timing.Timer, str]] = {}
 
     @cached_property
     def make_trainer(self) -> Callable[[Task], Trainer]:
         return self.contender.load()
 
-    def time(self, case: Case, window: float) -> Timing:
+    def time(self, case: Work, window: float) -> Timing:
         try:
             if case not in self.timers:
                 self.timers.clear()
@@ -63,7 +59,10 @@ class Bench:
         except Exception as error:
             return Timing(FAILED, reason=f"{type(error).__name__}: {error}")
 
-    def _timer(self, case: Case, window: float) -> tuple[timing.Timer, str]:
+    def _timer(self, case: Work, window: float) -> tuple[timing.Timer, str]:
+        if isinstance(case, str):
+            self.contender.set_environment()
+            return partial(timing.call_seconds, sgemm.square_product(case)), ""
         if self.contender == PRODUCTS:
             return timing.products_timer(case), ""
         if case.predict:
@@ -76,49 +75,31 @@ class Worker:
 
     def __init__(self, contender: Contender) -> None:
         self.contender = contender
-        self.process: Any = None
+        self.child: Child | None = None
 
-    def time(self, case: Case, window: float) -> Timing:
-        if self.process is None:
-            self._start()
+    def time(self, case: Work, window: float) -> Timing:
+        child = self.child = self.child or Child(__name__)
         try:
-            pickle.dump((self.contender, case, window), self.process.stdin)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            reason = _cause_of_death(self.process.wait(), self.log)
+            child.send((self.contender, case, window))
+            return child.receive()
+        except DIED:
+            reason = child.cause_of_death()
             self.close()
             return Timing(FAILED, reason=reason)
 
-    def _start(self) -> None:
-        environment = {
-            name: text for name, text in os.environ.items() if not name.startswith(_UNFAIR_VARIABLES)
-        }
-        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-        command, pipe = (
-            [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"],
-            subprocess.PIPE,
-        )
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self.log, env=environment)
-
     def close(self) -> None:
-        if self.process is not None:
-            self.process.kill()
-            with suppress(BrokenPipeError), self.log, self.process:  # closes the pipes, and waits
-                self.process = None
+        if self.child:
+            self.child.close()
+            self.child = None
 
 
 def serve() -> None:
     """Ends when standard input does, as it will however the parent ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a contender prints goes to the log
+    send = connect_to_parent()
     bench = None
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         contender, case, window = pickle.load(sys.stdin.buffer)
         bench = bench or Bench(contender)
         answer = bench.time(case, window)
         timing.wait_until_idle()
-        pickle.dump(answer, answers)
-        answers.flush()
+        send(answer)

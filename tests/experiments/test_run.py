@@ -90,3 +90,11 @@ def test_two_classes_take_one_sigmoid(tmp_path, capsys):
     }
     assert main([str(edited(tmp_path / "a.toml", edits)), "--dry-run"]) == 0
     assert "classes 'apple', 'pear'; the rarest has 100 rows" in capsys.readouterr().out
+
+
+def test_a_float64_model_gets_every_digit_of_its_data(tmp_path):
+    edits = {"[model]": '[model]\ndtype = "float64"', "[data]": '[data]\nscaling = "raw"'}
+    path = edited(tmp_path / "a.toml", edits)
+    _, data = build_experiment(read_experiment_file(path), path, EXAMPLES)
+    written = pd.read_csv(EXAMPLES / "fruit.csv").select_dtypes(float)
+    assert set(written.to_numpy().ravel()) <= {*data.x_train.ravel().tolist(), *data.x_test.ravel().tolist()}

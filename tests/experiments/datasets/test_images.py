@@ -41,7 +41,7 @@ def test_mnist_is_standardised_without_a_second_copy():
         (10000, 784),
         np.float32,
     )
-    assert data.y_train[:5].tolist() == [5, 0, 4, 1, 9]
+    assert data.y_train[:5].tolist() == [5, 0, 4, 1, 9] and data.standard
     corner, centre = data.x_train[:, 0], data.x_train[:, 406].astype(float)
     assert not corner.any()
     assert (centre.mean(), centre.std()) == pytest.approx((0, 1), abs=1e-6)
@@ -135,3 +135,13 @@ def test_files_that_do_not_belong_together(tmp_path, file, array, message):
     (tmp_path / IDX_NAMES[file]).write_bytes(idx_bytes(array))
     with pytest.raises(DataError, match=message):
         load_mnist(tmp_path)
+
+
+def test_a_copy_is_standard_in_any_form_until_one_pixel_differs(tmp_path):
+    for name in IDX_NAMES:
+        (tmp_path / name).write_bytes(gzip.decompress((BUNDLED_MNIST / f"{name}.gz").read_bytes()))
+    assert load_mnist(tmp_path, "raw").standard
+    with (tmp_path / IDX_NAMES[0]).open("r+b") as images:
+        images.seek(16)
+        images.write(b"\x01")
+    assert not load_mnist(tmp_path, "raw").standard

@@ -70,7 +70,9 @@ def test_resume_reuses_a_run_only_if_nothing_changed(tmp_path, monkeypatch, chan
         user_file(tmp_path, "edited = True")
     run(tmp_path, *options)
     assert len(runs(tmp_path)) == 1 and runs(tmp_path).equals(before) == (change == "nothing")
-    assert "--data" in records.load(tmp_path / "tiny").changes[0]
+    other_data = ("--data is not the standard set (60 training and 20 test rows)",)
+    assert records.load(tmp_path / "tiny").changes == (other_data if change == "data" else ())
+    assert str(tmp_path) not in (tmp_path / "tiny/settings.json").read_text()
 
 
 def test_failures_are_recorded_with_their_reason_and_spare_the_others(tmp_path, monkeypatch, capsys):

@@ -17,7 +17,7 @@ def two_clouds(seed, steps, folder):
     y = generator.integers(0, 2, 80)
     gap = float((folder / "gap").read_text()) if folder else 3
     x = (generator.normal(size=(80, 3)) + gap * (y[:, None] - 0.5)).astype(np.float32)
-    return Dataset(x[:60], y[:60], x[60:], y[60:], class_names=("a", "b"))
+    return Dataset(x[:60], y[:60], x[60:], y[60:], class_names=("a", "b"), standard=gap == 3)
 
 
 VARIANT = Variant("=small", (Dense(4, "tanh"), Dense(2, "softmax")), CrossEntropy(), SGD(0.2), 16, 40, True)

@@ -8,8 +8,11 @@ from experiments import built_in
 from experiments.contenders import CONTENDERS
 from experiments.harness.run import FAILED, NOT_INSTALLED, UNSUPPORTED
 from experiments.report import publish
+from experiments.report.chart import contender_style
+from experiments.report.claims import medians
 from experiments.report.measures import significant
 from experiments.report.section import print_section, section_of
+from experiments.report.table import report_console
 from tests.experiments.report.made_up import run, store
 
 MNIST = built_in("mnist")
@@ -149,3 +152,32 @@ def test_every_contender_fits_the_terminal(tmp_path, width):
 )
 def test_significant_digits(value, text):
     assert significant(value) == text
+
+
+def test_one_contender_or_none_finished_is_said_in_words(tmp_path):
+    assert "two or more --contenders" in section(tmp_path / "a", [run("digits", "numpy")]).findings[0]
+    failed = section(tmp_path / "b", [run("digits", "numpy", status=FAILED, reason="no")])
+    assert failed.tables[0].notes[0] == "No run has finished."
+
+
+def test_table_4_is_printed_in_one_piece(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    made = section(tmp_path, [run("digits", name) for name in MNIST.contenders])
+    print_section(made, report_console())
+    (piped,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Training time"))
+    assert piped.split()[3:] == ["1.00", "65", "1.00", "84", "1.00", "1.00", "20", "1.00"]
+    (turned,) = made.tables[0].fitted(80)
+    assert turned.rows[1] == ["2021 combined (published)", "65", "97.7", "96.3"]
+
+
+def test_a_claims_evidence_does_not_mix_contenders(tmp_path):
+    runs = [run("digits", "numpy", seconds_to_target=1), run("digits", "keras", seconds_to_target=9)]
+    evidence = medians(store(tmp_path, MNIST, runs), "seconds_to_target", ["digits"])
+    assert evidence == "Seconds to target, with numpy: 1.00."
+
+
+def test_a_contender_keeps_its_look_in_any_company():
+    alone, among = (contender_style("keras", shown) for shown in (["keras"], ["numpy", "native", "keras"]))
+    assert (alone["color"], alone["marker"]) == (among["color"], among["marker"])
+    everyone = [*CONTENDERS, "mine.py"]
+    assert len({contender_style(name, everyone)["color"] for name in everyone}) == len(everyone)

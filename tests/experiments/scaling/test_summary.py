@@ -12,6 +12,7 @@ from experiments.scaling.cases import Case
 from experiments.scaling.suites import along
 
 MACHINE = describe_machine() | {"versions": "python 3", "code": "c", "sgemm_gflops": 100.0, "tuning": ""}
+MACHINE["sgemm_library"] = "jax"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from experiments.contenders import CONTENDERS, Contender
 from experiments.harness.run import FAILED, OK, UNSUPPORTED
 from experiments.scaling.cases import Case
-from experiments.scaling.rounds import interleaved
+from experiments.scaling.rounds import best_sgemm, interleaved
 from experiments.scaling.timing import step_seconds
 from experiments.scaling.workers import Bench, Timing, Worker
 
@@ -88,8 +88,14 @@ def test_a_process_that_dies_fails_one_case():
     worker = Worker(Contender("matmul", adapter=""))
     try:
         assert worker.time(CASE, 0.001).status == OK
-        worker.process.kill()
+        worker.child._process.kill()
         assert worker.time(CASE, 0.001).status == FAILED
         assert worker.time(CASE, 0.001).status == OK
     finally:
         worker.close()
+
+
+def test_the_sgemm_rate_is_that_of_the_fastest_library(monkeypatch):
+    seconds = {"numpy": 2.0, "jax": 0.5, "torch": 0.1}
+    monkeypatch.setattr(Worker, "time", lambda self, library, window: Timing(OK, seconds[library]))
+    assert best_sgemm({"jax", "keras"}) == (pytest.approx(2 * 1024**3 / 0.5e9), "jax")
