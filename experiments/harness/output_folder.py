@@ -21,6 +21,8 @@ _DEFINING_SETTINGS = ("variants", "target_loss", "probe", "data", "source", "har
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
     """Hold the folder for this command. The system drops the lock if the command is killed."""
+    if out.is_file():
+        raise ValueError(f"--out must be a folder, and {out} is a file")
     out.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(out / ".lock").acquire(blocking=False)

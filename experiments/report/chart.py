@@ -30,7 +30,7 @@ COLOURS = (
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 # Only the first is solid, so that a later curve never hides an earlier one entirely.
-DASHES = ((), (5, 3), (6, 2, 1, 2), (2, 1.5), (3, 4), (8, 5), (4, 2, 1, 2, 1, 2), (1, 4), (2, 6), (5, 9))
+DASHES = ((), (5, 3), (6, 2, 1, 2), (2, 1.5), (3, 4), (8, 5), (4, 2, 1, 2, 1, 2), (9, 2), (1, 1), (4, 4))
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name with $ in it stays text

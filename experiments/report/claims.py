@@ -29,7 +29,8 @@ def judge(records: Records, claim: str, test: Test, variants: Sequence[str], evi
         word = "holds" if all(decided) else "holds only sometimes" if any(decided) else "does not hold"
         seeds = counted(records.finished.seed.nunique(), "seed")
         verdict = f"{word} (true in {sum(decided)} of {counted(len(decided), 'comparison')}, {seeds})"
-    return f"Claim: {claim}. Verdict: {verdict}. {evidence}"
+    scope = " at these changed settings only" * bool(records.changes)
+    return f"Claim: {claim}. Verdict{scope}: {verdict}. {evidence}"
 
 
 def medians(records: Records, column: str, variants: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -49,7 +50,7 @@ def _draw_sweep(
     for name in CONTENDERS:
         times = {value: point.seconds(name) for value, point in points.items() if name in point.rounds}
         if times:
-            style = contender_style(name, [name]) | {"markevery": 1}
+            style: dict[str, Any] = contender_style(name, [name]) | {"markevery": 1}
             if any(point.subject == name for point in points.values()):
                 style |= {"linewidth": 2.2, "linestyle": "-", "markersize": 6.5, "zorder": 3}
             axes.plot(list(times), [MICROSECONDS * seconds for seconds in times.values()], **style)

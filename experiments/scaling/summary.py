@@ -92,7 +92,7 @@ def read_section(folder: Path) -> Section:
         records.NAME,
         TITLE,
         "Time per training step and per prediction, without compiling or set-up, on made-up data.",
-        findings=_findings(results),
+        findings=_findings(results, _sgemm_finding(results, best.sgemm_gflops, sgemm)),
         tables=[_groups_table(results), _cases_table(results), _times_table(results, timings)],
         charts=charts(results, best.sgemm_gflops, f"best sgemm, {sgemm}"),
         warnings=[stamp] * bool(stamp) + _absences(timings),
@@ -114,7 +114,7 @@ def _groups_table(results: Sequence[Result]) -> Table:
         f"Narrow: dense networks up to {NARROW} wide, on shuffled batches of up to {SMALL_BATCH} rows; other "
         "batches are larger or in order. Wide: all other dense networks.",
         f"To products alone: from batch {SMALL_BATCH}, ournet's rate as a share of that of the step's matrix "
-        "products in np.matmul.",
+        "products in np.matmul, whose kernels may be slower than another library's.",
         f"An aim is judged only if every case of its kind has {ROUNDS_FOR_A_VERDICT} or more rounds.",
     ]
     header = ["Kind of case", "Cases", "Geometric mean", "Aim for mean", "Lowest", "Aim for lowest", "Met"]
@@ -158,7 +158,7 @@ def _ratio(value: float | None) -> str:
     return ABSENT if value is None else hundredths(value)
 
 
-def _findings(results: Sequence[Result]) -> list[str]:
+def _findings(results: Sequence[Result], against_sgemm: list[str]) -> list[str]:
     leads = {result.case: (result.lead, result.fastest_peer) for result in results if result.lead}
     if not leads:
         return ["No case was timed on both ournet and a peer."]
@@ -169,9 +169,25 @@ def _findings(results: Sequence[Result]) -> list[str]:
         for group in GROUPS
         if (ratios := group.ratios(results))
     ]
+    findings += against_sgemm
     lost = sorted((lead, peer, case.name) for case, (lead, peer) in leads.items() if lead < 1)
     findings.append(f"ournet loses {len(lost) or 'none'} of {counted(len(leads), 'case')}.")
     return findings + [f"Lost: {name}, at {lead:.2f} times the speed of {peer}." for lead, peer, name in lost]
+
+
+def _sgemm_finding(results: Sequence[Result], sgemm_gflops: float, sgemm: str) -> list[str]:
+    """NumPy's kernels may suit the processor badly, and a share of their rate would then flatter ournet."""
+    shares = [
+        result.case.operations / result.seconds(result.subject) / (1e9 * sgemm_gflops)
+        for result in results
+        if result.subject and _arithmetic_bound(result.case) and result.case.dtype == "float32"
+    ]
+    if not shares:
+        return []
+    return [
+        f"Wide, from batch {SMALL_BATCH}: ournet reaches {geometric_mean(shares):.0%} of the best sgemm "
+        f"rate, {sgemm}, as a geometric mean, and {min(shares):.0%} at the lowest."
+    ]
 
 
 def _absences(timings: pd.DataFrame) -> list[str]:

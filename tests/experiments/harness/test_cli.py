@@ -108,6 +108,7 @@ def test_a_model_that_cannot_be_expressed_is_no_error_but_divergence_is(tmp_path
         (["--contenders", ","], "names nobody"),
         (["--contenders", "absent.py"], "absent.py is not a file"),
         (["--data", "absent"], "No such file"),
+        (["--out", __file__], "--out must be a folder"),
     ],
 )
 def test_bad_options_get_one_line_and_write_no_records(tmp_path, capsys, options, message):

@@ -9,7 +9,7 @@ from experiments.contenders import CONTENDERS
 from experiments.harness.run import FAILED, NOT_INSTALLED, UNSUPPORTED
 from experiments.report import publish
 from experiments.report.chart import contender_style
-from experiments.report.claims import medians
+from experiments.report.claims import judge, medians
 from experiments.report.measures import significant
 from experiments.report.section import print_section, section_of
 from experiments.report.table import report_console
@@ -181,3 +181,8 @@ def test_a_contender_keeps_its_look_in_any_company():
     assert (alone["color"], alone["marker"]) == (among["color"], among["marker"])
     everyone = [*CONTENDERS, "mine.py"]
     assert len({contender_style(name, everyone)["color"] for name in everyone}) == len(everyone)
+
+
+def test_a_shortened_run_does_not_settle_a_claim(tmp_path):
+    stored = store(tmp_path, MNIST, [run("digits", "numpy")], changes=["quick run"])
+    assert "Verdict at these changed settings only" in judge(stored, "it", lambda runs: False, ["digits"], "")

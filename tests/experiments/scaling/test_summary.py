@@ -71,3 +71,9 @@ def test_damaged_timings_are_named(folder):
     (folder / records.FILE).write_text("case,seconds\nsome,thing\n")
     with pytest.raises(ValueError, match=r"cannot read .*timings\.csv"):
         section(folder)
+
+
+def test_wide_cases_are_also_set_against_the_best_sgemm(folder):
+    case = Case(512, 1, 512)
+    store(folder, case, native=[case.operations / 60e9], torch=[1])
+    assert "60% of the best sgemm rate, 100 GFLOP/s (jax)" in " ".join(section(folder).findings)
