@@ -56,9 +56,12 @@ FIXED = {
         Case(32, 2, 32, inputs=784, convolution=True),
     ],
     "predict": [
-        replace(model, batch=rows, predict=True)
-        for model in (Case(33, 3, 1, inputs=10, outputs=1), Case(256, 2, 1, inputs=100))
-        for rows in (1, 100_000)
+        Case(33, 3, 1, inputs=10, outputs=1, predict=True),
+        Case(33, 3, 100_000, inputs=10, outputs=1, predict=True),
+        Case(256, 2, 1, inputs=100, predict=True),
+        Case(256, 2, 100_000, inputs=100, predict=True),
+        Case(512, 2, 1, inputs=512, predict=True),
+        Case(2048, 2, 1, inputs=512, predict=True),
     ],
 }
 RANDOM = "random"

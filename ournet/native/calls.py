@@ -20,6 +20,7 @@ Call = tuple[Kernel, list[int]]
 # A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
 FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
 ROWS_TO_REPAY_TRANSPOSING = 4
+SKIPPING_SIZE = 96
 LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
 
 
@@ -57,8 +58,6 @@ class CallWriter:
             return self._move(node, block)
         if node.op in ("load", "load_sparse", "store"):
             return self._transfer(node, block)
-        if node.inputs[0].op == "load_sparse":
-            return self._sparse_product(node, block)
         return self._product(node, block)
 
     def _fused(self, nodes: list[Node], block: Block) -> Iterator[Call]:
@@ -128,6 +127,13 @@ class CallWriter:
                 a_strides, adds = (1, a_stride), not block.is_first
         if len(node.inputs) == 1:  # column sums are a row of ones times the matrix
             a, a_strides = self.one.address, (0, 0)
+        # One row is bound by reading B, so it pays to skip the rows of B that meet a zero, as after a ReLU.
+        is_one_row = rows == 1 and a_strides[1] == 1 and not transposed and min(depth, width) >= SKIPPING_SIZE
+        if left.op == "load_sparse" or is_one_row:
+            if not adds:
+                yield (copies.fill,), [c, rows * c_stride, 0]
+            yield from self._sparse_product((a, b, c), a_stride, (rows, depth, width), a_strides[1] != 1)
+            return
         if transposed and rows < ROWS_TO_REPAY_TRANSPOSING:
             yield (product.dot_products,), [a, b, c, b_stride, c_stride, rows, depth, width]
             return
@@ -146,28 +152,15 @@ class CallWriter:
             fetches_ahead = is_large and rows > product.tile_heights(target, vectors)[0]
             yield (product.product, vectors, fetches_ahead), addresses + sizes
 
-    def _sparse_product(self, node: Node, block: Block) -> Iterator[Call]:
-        target, (left, right) = self.target, node.inputs
-        transposed, stride = node.op != "product", target.stride(node.width)
-        if transposed:
-            d, c, rows, depth = block.own(right), block.whole(node), left.width, block.size
-        else:
-            d, c, rows, depth = block.whole(right), block.own(node), block.size, left.width
-        if block.is_first or not transposed:
-            yield (copies.fill,), [c, rows * stride, 0]
-        for first, vectors, count in panels(target, node.width, sparse.widest_panel(target)):
+    def _sparse_product(
+        self, addresses: tuple[int, int, int], a_stride: int, sizes: tuple[int, int, int], a_transposed: bool
+    ) -> Iterator[Call]:
+        target, (a, b, c), (rows, depth, width) = self.target, addresses, sizes
+        for first, vectors, count in panels(target, width, sparse.widest_panel(target)):
             for panel in range(count):
                 offset = (first + panel * vectors * target.lanes) * target.itemsize
-                arguments = [
-                    block.own(left),
-                    d + offset,
-                    c + offset,
-                    target.stride(left.width),
-                    stride,
-                    rows,
-                    depth,
-                ]
-                yield (sparse.sparse_product, vectors, transposed), arguments
+                arguments = [a, b + offset, c + offset, a_stride, target.stride(width), rows, depth]
+                yield (sparse.sparse_product, vectors, a_transposed), arguments
 
     def _transfer(self, node: Node, block: Block) -> Iterator[Call]:
         buffer = node.inputs[0] if node.op == "store" else node
