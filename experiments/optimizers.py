@@ -8,7 +8,7 @@ from experiments.harness.records import Records
 from experiments.report.chart import Chart
 from experiments.report.claims import medians
 from experiments.report.curves import study_loss_chart
-from experiments.report.measures import median, select
+from experiments.report.measures import contenders, median, select
 from experiments.studies import classifier, mnist_pixels
 from ournet import L1, L2, SGD, Adagrad, Adam, AdamW, CosineDecay, CrossEntropy, ExponentialDecay, RMSprop
 
@@ -53,8 +53,9 @@ def figures(records: Records) -> list[Chart]:
 
 def verdict(records: Records) -> list[str]:
     finished = records.finished
+    shown = contenders(finished)[0]
     ranked = sorted(
-        finished.variant.unique(), key=lambda name: -median(select(finished, name), "test_accuracy")
+        finished.variant.unique(), key=lambda name: -median(select(finished, name, shown), "test_accuracy")
     )
     return [f"From best to worst, at rates that were not tuned. {medians(records, 'test_accuracy', ranked)}"]
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 
@@ -18,3 +19,10 @@ def timed_fits(count, net, x, y, settings):
         history = net.fit(x, y, verbose=False, **settings)
         results.append((time.perf_counter() - began, history))
     return results
+
+
+def timed_estimator(estimator, x, y):
+    warnings.filterwarnings("ignore", "Stochastic Optimizer")
+    began = time.perf_counter()
+    estimator.fit(x, y)
+    return time.perf_counter() - began

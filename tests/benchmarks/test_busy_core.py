@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 from experiments.scaling.cases import Case
+from tests.benchmarks.fresh_process import timed_fits
 
 # It spins in a thread until its standard input closes, so it cannot outlive the tests.
 SPIN_SCRIPT = """
@@ -34,12 +36,14 @@ def busy_core():
         yield spinner
 
 
-@pytest.mark.parametrize("engine", ["numpy", "native"])
 @pytest.mark.parametrize("case", STEPS)
-def test_steps_beside_a_busy_core(benchmark, busy_core, case, engine):
+def test_steps_beside_a_busy_core(compare, busy_core, case):
     net, (x, y) = case.network(), case.data()
-    settings = {"steps": STEPS[case], "engine": engine, "verbose": False}
-    benchmark.group = f"busy core, {STEPS[case]:,} steps: {case.name}"
-    history = benchmark.pedantic(net.fit, (x, y, case.batch), settings, rounds=5, warmup_rounds=1)
-    assert history.engine == engine
+
+    def fit(engine):
+        settings = {"batch_size": case.batch, "steps": STEPS[case], "engine": engine}
+        return timed_fits(1, net, x, y, settings)[0][0]
+
+    fit("native")
+    compare(native=partial(fit, "native"), numpy=partial(fit, "numpy"))
     assert busy_core.poll() is None

@@ -1,7 +1,6 @@
-"""Whole fits beside scikit-learn's, with equal settings.
+"""Whole fits beside scikit-learn's, with equal settings. Each is its process's first, so compiling counts."""
 
-The slowest round of each ournet case includes whatever compiling earlier cases have not done.
-"""
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,11 +12,7 @@ from sklearn.preprocessing import scale
 
 import ournet.sklearn
 from experiments.datasets import load_mnist
-
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
-    pytest.mark.parametrize("module", [ournet.sklearn, neural_network], ids=["ournet", "sklearn"]),
-]
+from tests.benchmarks.fresh_process import in_fresh_process, timed_estimator
 
 SETTINGS = {
     "defaults": {},
@@ -27,21 +22,24 @@ SETTINGS = {
 }
 
 
+def first_fits(kind, x, y, **settings):
+    return {
+        name: partial(
+            in_fresh_process, timed_estimator, getattr(module, kind)(random_state=0, **settings), x, y
+        )
+        for name, module in {"ournet": ournet.sklearn, "sklearn": neural_network}.items()
+    }
+
+
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("dataset", ["digits", "breast_cancer", "wine", "diabetes"])
-def test_bundled_data(benchmark, module, dataset, setting):
+def test_bundled_data(compare, dataset, setting):
     x, y = getattr(datasets, f"load_{dataset}")(return_X_y=True)
-    kind = module.MLPRegressor if dataset == "diabetes" else module.MLPClassifier
-    estimator = kind(random_state=0, **SETTINGS[setting])
-    benchmark.group = f"fit {dataset}, {setting}"
-    benchmark.pedantic(estimator.fit, (scale(x), y), rounds=5)
-    benchmark.extra_info["epochs"] = estimator.n_iter_
+    kind = "MLPRegressor" if dataset == "diabetes" else "MLPClassifier"
+    compare(**first_fits(kind, scale(x), y, **SETTINGS[setting]))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_mnist(benchmark, module, dtype):
+def test_ten_epochs_of_mnist(compare, dtype):
     data = load_mnist()
-    estimator = module.MLPClassifier(max_iter=10, random_state=0)
-    benchmark.group = f"fit MNIST, 10 epochs, {dtype.__name__}"
-    benchmark.pedantic(estimator.fit, (data.x_train.astype(dtype), data.y_train), rounds=3)
-    assert estimator.score(data.x_test, data.y_test) > 0.96
+    compare(**first_fits("MLPClassifier", data.x_train.astype(dtype), data.y_train, max_iter=10))

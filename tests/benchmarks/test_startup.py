@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -72,17 +73,14 @@ def test_compiling(benchmark, name, fits):
     CLOCK.benchmark(benchmark, last_fit, 5)
 
 
-@pytest.mark.parametrize("engine", ["auto", "numpy", "native"])
 @pytest.mark.parametrize("case", JOBS)
-def test_first_fit(benchmark, case, engine):
+def test_first_fit(compare, case):
     net, (x, y) = case.network(), case.data()
-    settings = {"batch_size": case.batch, "steps": JOBS[case], "engine": engine}
 
-    def first_fit():
+    def first_fit(engine):
+        settings = {"batch_size": case.batch, "steps": JOBS[case], "engine": engine}
         ((seconds, history),) = in_fresh_process(timed_fits, 1, net, x, y, settings)
         assert len(history.loss) == JOBS[case]
-        benchmark.extra_info["engine"] = history.engine
         return seconds
 
-    benchmark.group = f"first fit, {JOBS[case]:,} steps: {case.name}"
-    CLOCK.benchmark(benchmark, first_fit, 3)
+    compare(**{engine: partial(first_fit, engine) for engine in ("auto", "native", "numpy")})

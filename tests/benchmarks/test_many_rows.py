@@ -1,0 +1,40 @@
+"""Whether a step takes longer when it draws from ten times as many rows."""
+
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+
+from experiments import built_in
+from ournet import Callback
+
+
+class Stopwatch(Callback):
+    """Times the steps alone. Checking the data, once for each fit, does grow with its size."""
+
+    def on_train_begin(self, net, history):
+        self.began = time.perf_counter()
+
+    def on_train_end(self, net, history):
+        self.seconds = time.perf_counter() - self.began
+
+
+@pytest.mark.parametrize("engine", ["numpy", "native"])
+def test_ten_times_mnists_rows_from_a_memory_map(compare, tmp_path, engine):
+    experiment = built_in("mnist")
+    (variant,), data = experiment.variants, experiment.data(0, 1, None)
+    rows = len(data.x_train)
+    x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (10 * rows, *data.input_shape))
+    x.reshape(10, rows, -1)[:] = data.x_train
+    x.flush()
+    y = np.concatenate([data.y_train] * 10)
+
+    def steps(count):
+        net, watch = variant.network(data.input_shape, seed=0), Stopwatch()
+        net.fit(x[:count], y[:count], 500, steps=1200, engine=engine, callbacks=[watch], verbose=False)
+        return watch.seconds
+
+    steps(rows)
+    compare(once=partial(steps, rows), tenfold=partial(steps, 10 * rows))
+    (tmp_path / "x.npy").unlink()
