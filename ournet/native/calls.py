@@ -7,21 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ournet.native.graph import Node
-from ournet.native.jit import Kernel
-from ournet.native.kernels import copies, product, sparse
+from ournet.native.jit import Call
+from ournet.native.kernels import copies
 from ournet.native.kernels.fused import Formula, fused
 from ournet.native.memory import Memory
+from ournet.native.products import Factors, product_calls
 from ournet.native.rearranging import plan_moves
 from ournet.native.schedule import Schedule, loop_shape
 from ournet.native.target import Target
-
-Call = tuple[Kernel, list[int]]
-
-# A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
-FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
-ROWS_TO_REPAY_TRANSPOSING = 4
-SKIPPING_SIZE = 96
-LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
 
 
 class Block(NamedTuple):
@@ -58,7 +51,7 @@ class CallWriter:
             return self._move(node, block)
         if node.op in ("load", "load_sparse", "store"):
             return self._transfer(node, block)
-        return self._product(node, block)
+        return product_calls(self.target, self._factors(node, block), block.room)
 
     def _fused(self, nodes: list[Node], block: Block) -> Iterator[Call]:
         last = nodes[-1]
@@ -103,7 +96,8 @@ class CallWriter:
         )
         return formula, [node for node, _ in operands], results
 
-    def _product(self, node: Node, block: Block) -> Iterator[Call]:
+    def _factors(self, node: Node, block: Block) -> Factors:
+        """The part of a product that falls in the block."""
         target, left, right = self.target, node.inputs[0], node.inputs[-1]
         a_stride, b_stride, c_stride = (target.stride(matrix.width) for matrix in (left, right, node))
         skip = block.start * target.itemsize  # the block as a range of columns
@@ -127,40 +121,10 @@ class CallWriter:
                 a_strides, adds = (1, a_stride), not block.is_first
         if len(node.inputs) == 1:  # column sums are a row of ones times the matrix
             a, a_strides = self.one.address, (0, 0)
-        # One row is bound by reading B, so it pays to skip the rows of B that meet a zero, as after a ReLU.
-        is_one_row = rows == 1 and a_strides[1] == 1 and not transposed and min(depth, width) >= SKIPPING_SIZE
-        if left.op == "load_sparse" or is_one_row:
-            if not adds:
-                yield (copies.fill,), [c, rows * c_stride, 0]
-            yield from self._sparse_product((a, b, c), a_stride, (rows, depth, width), a_strides[1] != 1)
-            return
-        if transposed and rows < ROWS_TO_REPAY_TRANSPOSING:
-            yield (product.dot_products,), [a, b, c, b_stride, c_stride, rows, depth, width]
-            return
-
-        is_large = (
-            right.rows * b_stride * target.itemsize > LARGE_BYTES and node.op != "partial_outer_product"
-        )
-        is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
-        reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
-        for column, vectors, count in panels(target, width, product.widest_panel(target)):
-            strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
-            offset = column * target.itemsize
-            addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, block.room]
-            sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]
-            # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
-            fetches_ahead = is_large and rows > product.tile_heights(target, vectors)[0]
-            yield (product.product, vectors, fetches_ahead), addresses + sizes
-
-    def _sparse_product(
-        self, addresses: tuple[int, int, int], a_stride: int, sizes: tuple[int, int, int], a_transposed: bool
-    ) -> Iterator[Call]:
-        target, (a, b, c), (rows, depth, width) = self.target, addresses, sizes
-        for first, vectors, count in panels(target, width, sparse.widest_panel(target)):
-            for panel in range(count):
-                offset = (first + panel * vectors * target.lanes) * target.itemsize
-                arguments = [a, b + offset, c + offset, a_stride, target.stride(width), rows, depth]
-                yield (sparse.sparse_product, vectors, a_transposed), arguments
+        # The right factor of a partial outer product is the block's own, and so is in cache.
+        b_bytes = 0 if node.op == "partial_outer_product" else right.rows * b_stride * target.itemsize
+        sizes, is_sparse = (rows, depth, width), left.op == "load_sparse"
+        return Factors(a, b, c, a_strides, b_stride, c_stride, *sizes, transposed, adds, is_sparse, b_bytes)
 
     def _transfer(self, node: Node, block: Block) -> Iterator[Call]:
         buffer = node.inputs[0] if node.op == "store" else node
@@ -179,18 +143,3 @@ class CallWriter:
             strides = [image, source.inner * self.target.stride(source.width)]
             addresses = [block.own(node), block.own(source), self.memory.keep(table)]
             yield (copies.move, length, moves.adds), [*addresses, *strides, block.size, len(table)]
-
-
-def panels(target: Target, width: int, widest: int) -> list[tuple[int, int, int]]:
-    """Cut `width` into panels of nearly equal size: (first column, vectors in each, how many)."""
-    count = -(-target.vectors(width) // widest)
-    vectors, wider = divmod(target.vectors(width), count)
-    kinds = [(0, vectors + 1, wider), (wider * (vectors + 1) * target.lanes, vectors, count - wider)]
-    return [kind for kind in kinds if kind[2]]
-
-
-def even_size(total: int, most: int, unit: int) -> int:
-    """The size, in whole units, that cuts `total` into the fewest nearly equal pieces of at most `most`."""
-    units = -(-total // unit)
-    pieces = -(-units // max(most // unit, 1))
-    return -(-units // pieces) * unit

@@ -16,6 +16,7 @@ from ournet.native.target import Cpu, Target
 # A function that writes code, then its settings. Sizes, addresses and constants are not among them: they are
 # arguments of the call, so most kernels serve many layers and networks.
 Kernel = tuple[Any, ...]
+Call = tuple[Kernel, list[int]]  # and its arguments
 
 _addresses: dict[tuple[Target, Kernel], int] = {}
 _lock = threading.Lock()

@@ -7,11 +7,12 @@ from itertools import chain
 
 import numpy as np
 
-from ournet.native.calls import Block, Call, CallWriter, even_size
+from ournet.native.calls import Block, CallWriter
 from ournet.native.graph import Graph, Node
-from ournet.native.jit import addresses
+from ournet.native.jit import Call, addresses
 from ournet.native.kernels.product import STRIP_BYTES
 from ournet.native.memory import Memory
+from ournet.native.products import even_size
 from ournet.native.runtime import RUNTIME
 from ournet.native.schedule import Group, Schedule, loop_shape
 from ournet.native.target import CACHE_LINE
@@ -65,17 +66,17 @@ class Program:
             sources = dict.fromkeys(source for node in nodes for source in node.inputs)
             dead = [source for source in sources if source in offsets and last_reader[source] is nodes]
             # A fused pass may write over what it reads at the same position.
-            shape = loop_shape(nodes[-1])
-            for source in dead:
-                if shape == (source.rows, source.width) == (nodes[-1].rows, nodes[-1].width):
-                    free[self._bytes(source)].append(offsets[source])
+            shape, written = loop_shape(nodes[-1]), (nodes[-1].rows, nodes[-1].width)
+            overwritable = [source for source in dead if shape == written == (source.rows, source.width)]
+            for source in overwritable:
+                free[self._bytes(source)].append(offsets[source])
             for node in nodes:
                 if schedule.is_stored(node) and schedule.is_scratch(node):
                     places = free[self._bytes(node)]
                     offsets[node] = places.pop() if places else total
                     total = max(total, offsets[node] + self._bytes(node) // group.domain.extent)
             for source in dead:
-                if not shape == (source.rows, source.width) == (nodes[-1].rows, nodes[-1].width):
+                if source not in overwritable:
                     free[self._bytes(source)].append(offsets[source])
         return offsets, total
 

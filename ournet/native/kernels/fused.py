@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ournet.native.ir import Code, Value, Variable
 from ournet.native.kernels.vector_math import OPERATIONS
 from ournet.randomness import KEY_BITS, random_bits
+from ournet.step import Coefficients
 
 REDUCTIONS = {"row_sum": ("add", 0.0), "row_max": ("maximum", -math.inf)}
-COEFFICIENTS = 3  # in each step's row of the table
+COEFFICIENTS = len(Coefficients._fields)  # in each step's row of the table
 
 
 class Formula(NamedTuple):
