@@ -1,4 +1,4 @@
-"""Fitting and predicting, as far as the classifier and the regressor do them alike."""
+"""Fitting, as far as the classifier and the regressor do it alike."""
 
 from __future__ import annotations
 
@@ -12,29 +12,25 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from ournet.arrays import Array
 from ournet.batches import Position
 from ournet.data import read_inputs
 from ournet.model import Model, Variables
 from ournet.network import Network
+from ournet.sklearn.fitted import X_RULES, Fitted
 from ournet.sklearn.monitor import Monitor
 from ournet.sklearn.objectives import Objective
-from ournet.sklearn.parameters import InverseScaling, Parameters
+from ournet.sklearn.parameters import InverseScaling
 from ournet.sklearn.stages import stages
 from ournet.training import DivergenceError
 
-# The network converts X and looks for NaN itself, so scikit-learn need not pass over it too.
-X_RULES: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
-
-class Perceptron(Parameters, BaseEstimator):
-    _network: Network
+class Perceptron(Fitted, BaseEstimator):
     _rate: float  # the next epoch's, under the policies that change it
     _stalled_epochs: int
     _best_weights: list[Array] | None
-    coefs_: list[Array]
     loss_: float
     # With early stopping the first is None; without it, the others are.
     best_loss_: Any
@@ -58,7 +54,8 @@ class Perceptron(Parameters, BaseEstimator):
             raise ValueError("partial_fit does not support early_stopping=True")
         fresh = not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
         if fresh and self.__sklearn_is_fitted__():
-            del self.coefs_  # after a failure, old weights must not meet new classes
+            del self._network  # after a failure, old weights must not meet new classes
+            self._forget_weight_attributes()
         X, y = validate_data(
             self, X, y, reset=fresh, multi_output=True, y_numeric=not is_classifier(self), **X_RULES
         )
@@ -190,37 +187,9 @@ class Perceptron(Parameters, BaseEstimator):
             self._rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
         net.history = None  # it would only swell a pickle
         self._network, self._objective = net, objective
-        weights = net.get_weights()
-        self.coefs_, self.intercepts_ = weights[::2], weights[1::2]
-        self.n_layers_, self.n_outputs_ = len(self.coefs_) + 1, len(weights[-1])
+        self._forget_weight_attributes()
+        self.n_layers_, self.n_outputs_ = sum(map(bool, net.variables.params)) + 1, net.model.shapes[-1][0]
         self.out_activation_ = objective.out_activation
-
-    def _weights(self) -> list[Array]:
-        return [array for pair in zip(self.coefs_, self.intercepts_, strict=True) for array in pair]
-
-    def _outputs(self, X: Any) -> Array:
-        if not self._is_plain_input(X):  # scikit-learn's checks take longer than predicting a row
-            check_is_fitted(self)
-            X = validate_data(self, X, reset=False, **X_RULES)
-        net = self._network
-        # People prune or replace coefs_, and expect predictions to follow.
-        weights, held = self._weights(), [array for layer in net.variables.params for array in layer]
-        if len(weights) != len(held) or not all(map(np.array_equal, weights, held)):
-            net.set_weights(weights)
-        return self._objective.prediction(net.predict(X, engine=self.engine, threads=self.threads))
-
-    def _is_plain_input(self, X: Any) -> bool:
-        """Whether `X` is an array of reals that the fitted estimator can take as it is."""
-        if (
-            not self.__sklearn_is_fitted__()
-            or hasattr(self, "feature_names_in_")
-            or type(X) is not np.ndarray
-        ):
-            return False
-        return X.dtype.kind == "f" and X.shape[1:] == self._network.input_shape and len(X) > 0
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coefs_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

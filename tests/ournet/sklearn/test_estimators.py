@@ -92,6 +92,31 @@ def test_edited_weights_are_used():
     np.testing.assert_allclose(model.fit(X, Y).predict(X), 4)
 
 
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("engine", ["auto", "native"])
+def test_every_edit_to_a_wide_network_is_used_and_checked(engine, rows):
+    model = MLPRegressor(hidden_layer_sizes=(600, 500), max_iter=1, engine=engine, random_state=0).fit(X, Y)
+    before, x = model.predict(X[:rows]), X[:rows]
+    kernel = model.coefs_[-1]
+    np.testing.assert_allclose(model.predict(x), before)
+    kernel *= 2
+    np.testing.assert_allclose(model.predict(x), 2 * before - model.intercepts_[-1])
+    model.coefs_[-1] = np.zeros(kernel.shape, int).tolist()
+    np.testing.assert_allclose(model.predict(x), model.intercepts_[-1][0])
+    model.coefs_[-1] = kernel * np.nan
+    with pytest.raises(ValueError, match="weight 4 holds NaN"):
+        model.predict(x)
+
+
+def test_weights_follow_a_new_fit_and_a_failed_one_leaves_none():
+    model = small(MLPRegressor).fit(X, Y)
+    model.coefs_[0][:] = 0
+    np.testing.assert_array_equal(model.fit(X, Y).coefs_[0], small(MLPRegressor).fit(X, Y).coefs_[0])
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X * np.nan, Y)
+    assert not hasattr(model, "coefs_")
+
+
 def test_a_warm_start_that_finds_nothing_better_keeps_the_best_weights():
     model = small(early_stopping=True, warm_start=True, max_iter=40).fit(X, Y)
     best = model.coefs_[0].copy()
