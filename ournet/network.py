@@ -144,7 +144,7 @@ class Network:
 
     def predict(self, x: Any, *, engine: str = "auto", threads: int | None = None) -> Array:
         """The last layer's output for each row of `x`."""
-        one_row = self.predictor.one_row
+        one_row = self.predictor.one_row.get(threads if threads is None else checked_threads(threads))
         if one_row and engine in ("auto", "native") and (output := one_row(self.variables, x)) is not None:
             return output
         return self.predictor.predict(self, x, engine, checked_threads(threads))

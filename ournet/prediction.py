@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from ournet.custom_parts import changeable_settings
 from ournet.data import Data, Rows, read_inputs
 from ournet.engines import COMPILE_COST, ENGINES, Untraceable, forward_seconds
 from ournet.layers import Layer
-from ournet.model import Model, Variables
+from ournet.model import Model
 from ournet.step import as_target, infer, score
 from ournet.threads import blas_threads
 
 if TYPE_CHECKING:
-    from ournet.native.predictor import NativePredictor
+    from ournet.native.predictor import NativePredictor, OneRow
     from ournet.network import Network
 
 PART_VALUES = 2**21  # of all the layers' outputs together
@@ -36,7 +35,7 @@ class Predictor:
         self.spent, self.traceable = 0.0, True
         self.compiled: dict[int, NativePredictor] = {}  # by the number of layers that run
         self.settings: list[Any] = []  # of users' parts, as they were compiled
-        self.one_row: Callable[[Variables, Any], Array | None] | None = None
+        self.one_row: dict[int | None, OneRow] = {}  # by `threads`
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Predictor, ()  # machine code is not copied or pickled
@@ -46,7 +45,12 @@ class Predictor:
         rows = read_inputs(model, x)
         native = self._native(net, model.layers, rows, len(rows), engine)
         if native is not None:
-            self.one_row = None if self.settings else native.one_row
+            if len(rows) == 1:
+                one_row = native.one_row(net.variables, threads)
+                if not self.settings:  # which would have to be compared on each call
+                    self.one_row[threads] = one_row
+                if (output := one_row(net.variables, rows[:1])) is not None:
+                    return output
             return native.predict(net.variables, rows, threads)
         rows.require_finite()
         output = np.empty((len(rows), *model.shapes[-1]), model.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,17 @@ from ournet.layers import Layer
 from ournet.model import Model, Variables
 from ournet.native import target as targets
 from ournet.native.graph import Graph
-from ournet.native.jit import addresses
 from ournet.native.memory import Stream
 from ournet.native.program import Program
-from ournet.native.runtime import KERNEL, Team, execute
-from ournet.native.tracing import NativeVariables, choose_tasks, load, naming_the_part, require_agreement
+from ournet.native.runtime import shared_team
+from ournet.native.tracing import (
+    MOST_THREADS,
+    NativeVariables,
+    choose_tasks,
+    load,
+    naming_the_part,
+    require_agreement,
+)
 from ournet.step import infer
 
 STEP_ROWS = 1024
@@ -29,7 +35,10 @@ STEP_ROWS = 1024
 STEP_SECONDS, STEP_VALUES, MIN_STEP_ROWS = 1, 2**24, 8
 RUN_VALUES = 2**22  # of input in one call of the generated code, which also keeps Ctrl-C prompt
 RUN_SECONDS = 0.5  # by the NumPy engine's estimate, as is the next
-SECONDS_TO_START_THREADS = 1e-3
+# However few the rows, the weights must be read. Threads can share that if a kernel is large enough.
+READING_SECONDS, SHARED_KERNEL_BYTES = 1e-10, 2**19  # for each byte
+
+OneRow = Callable[[Variables, Any], Array | None]
 
 
 class NativePredictor:
@@ -40,13 +49,15 @@ class NativePredictor:
         self.target = targets.Target.of(targets.host_cpu(), model.dtype)
         self.variables = NativeVariables(self.target, variables._replace(slots=[]))
         self.row_seconds = forward_seconds(model, 1) - forward_seconds(model, 0)
+        sizes = [param.nbytes for param in chain(*variables.params)]
+        self.reading_seconds = READING_SECONDS * sum(size for size in sizes if size >= SHARED_KERNEL_BYTES)
         self.width, self.outputs = math.prod(model.shapes[0]), model.shapes[-1][0]
         fitting = int(max(min(STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width), MIN_STEP_ROWS))
         self.step_rows = min(1 << fitting.bit_length() - 1, STEP_ROWS)
         self.streams = Stream(self.width), Stream(self.outputs)
         self.programs: dict[tuple[int, int], Program] = {}
         self.lock = threading.Lock()  # programs share their buffers
-        self.one_row = self._one_row(variables)
+        self.one_rows = {1: self._one_row(variables, 1)}  # by tasks; the first shows that the model traces
         if model.custom_parts:
             # Five rows get padded, which exposes a layer that mixes rows.
             x = np.random.default_rng(0).random((5, *model.shapes[0])).astype(model.dtype)
@@ -55,29 +66,39 @@ class NativePredictor:
 
     def predict(self, variables: Variables, x: Rows, threads: int | None) -> Array:
         output = np.empty((len(x), self.outputs), self.model.dtype)
-        worthwhile = len(x) * self.row_seconds > SECONDS_TO_START_THREADS or threads is not None
-        tasks = choose_tasks(threads, min(len(x), self.step_rows) * self.row_seconds) if worthwhile else 1
+        tasks = choose_tasks(threads, self._seconds(min(len(x), self.step_rows)))
         affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, 2**17)
         size = max(int(affordable // self.step_rows), 1) * self.step_rows
-        with self.lock, closing(Team(self.target, tasks)) as team:
+        with self.lock:
             self.variables.load(variables)
             for start in range(0, len(x), size):
-                self._run(team, variables, x[start : start + size], output[start : start + size])
+                self._run(tasks, variables, x[start : start + size], output[start : start + size])
         if np.isnan(output[:, 0]).any():
             x.require_finite()
         return output
 
-    def _run(self, team: Team, like: Variables, x: Array, output: Array) -> None:
+    def one_row(self, like: Variables, threads: int | None) -> OneRow:
+        """The shortest way from one row to its output. It returns None for anything unusual."""
+        tasks = min(choose_tasks(None, self.reading_seconds), threads or MOST_THREADS)
+        if tasks not in self.one_rows:
+            self.one_rows[tasks] = self._one_row(like, tasks)
+        return self.one_rows[tasks]
+
+    def _seconds(self, rows: int) -> float:
+        return self.reading_seconds + rows * self.row_seconds
+
+    def _run(self, tasks: int, like: Variables, x: Array, output: Array) -> None:
         whole, rest = divmod(len(x), self.step_rows)
         sizes = [self.step_rows] * whole + [1 << (rest - 1).bit_length()] * (rest > 0)
         for size in set(sizes):
-            if (size, team.tasks) not in self.programs:
-                self.programs[size, team.tasks] = self._compile(like, size, team.tasks, self.streams)
+            if (size, tasks) not in self.programs:
+                self.programs[size, tasks] = self._compile(like, size, tasks, self.streams)
         order, bounds = np.arange(sum(sizes)), np.arange(len(sizes)) * self.step_rows
         order[len(x) :] = len(x) - 1
         for stream, array in zip(self.streams, (x, output), strict=True):
             stream.aim(array, order, bounds)
-        team.run(np.array([self.programs[size, team.tasks].address for size in sizes], np.int64))
+        steps = np.array([*(self.programs[size, tasks].address for size in sizes), 0], np.int64)
+        shared_team(self.target, tasks)(steps.ctypes.data, self._seconds(len(x)))
         for stream in self.streams:
             stream.release()
 
@@ -93,16 +114,16 @@ class NativePredictor:
             output = output + (x * 0).sum(axis=-1, keepdims=True)
         return Program(graph, [graph.like(output.node, "store", output.node, detail=streams[1])])
 
-    def _one_row(self, like: Variables) -> Callable[[Variables, Any], Array | None]:
-        """The shortest way from one row to its output. It returns None for anything unusual."""
+    def _one_row(self, like: Variables, tasks: int) -> OneRow:
         shape, native, lock = (1, *self.model.shapes[0]), self.variables, self.lock
         row, output = np.zeros(shape, self.model.dtype), np.zeros((1, self.outputs), self.model.dtype)
         streams, first = (Stream(self.width), Stream(self.outputs)), np.zeros(1, np.int64)
         for stream, array in zip(streams, (row, output), strict=True):
             stream.aim(array, first, first)
-        program = self._compile(like, 1, 1, streams)
-        program.memory.kept.append(streams)
-        call, cells = KERNEL(addresses(self.target, [(execute,)])[execute,]), output.reshape(-1).data
+        program = self._compile(like, 1, tasks, streams)
+        native.memory.kept += program, streams
+        steps = native.memory.keep(np.array([program.address, 0], np.int64))
+        run, seconds, cells = shared_team(self.target, tasks), self._seconds(1), output.reshape(-1).data
 
         def one_row(variables: Variables, x: Any) -> Array | None:
             if type(x) is not np.ndarray or x.shape != shape or x.dtype.char not in "fd":
@@ -111,7 +132,7 @@ class NativePredictor:
                 if variables is not native.current:
                     native.load(variables)
                 row[...] = x
-                call(program.call_lists[0], 0)
+                run(steps, seconds)
                 return output.copy() if cells[0] == cells[0] else None
 
         return one_row

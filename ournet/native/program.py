@@ -11,9 +11,9 @@ from ournet.native.calls import Block, CallWriter
 from ournet.native.graph import Graph, Node
 from ournet.native.jit import Call, addresses
 from ournet.native.kernels.product import STRIP_BYTES
+from ournet.native.kernels.teamwork import RUNTIME
 from ournet.native.memory import Memory
 from ournet.native.products import even_size
-from ournet.native.runtime import RUNTIME
 from ournet.native.schedule import Group, Schedule, loop_shape
 from ournet.native.target import CACHE_LINE
 
@@ -43,11 +43,11 @@ class Program:
         lists = list(chain(*phases))
         self.kernels = [*dict.fromkeys(kernel for calls in lists for kernel, _ in calls), *RUNTIME]
         compiled = addresses(self.target, self.kernels)
-        self.call_lists = []
+        call_lists = []
         for calls in lists:
             words = [word for kernel, args in calls for word in (compiled[kernel], len(args), *args)]
-            self.call_lists.append(self.memory.keep(np.array([*words, 0], np.int64)))
-        self.address = self.memory.keep(np.array([len(phases), *self.call_lists], np.int64))
+            call_lists.append(self.memory.keep(np.array([*words, 0], np.int64)))
+        self.address = self.memory.keep(np.array([len(phases), *call_lists], np.int64))
         del self.graph, self.schedule, self._writer, self._addresses, self._scratch, self._block_sizes
 
     def _allocate(self, size: int) -> int:

@@ -1,161 +1,125 @@
-"""Runs programs on threads.
-
-A step is a list of phases, and a phase has one task for each thread. A thread takes its own task, then any
-that nobody has started, and waits for the rest. So a thread that the system has put aside delays the others
-by one task at most, and the result does not depend on who ran what.
-"""
+"""The threads that run programs. `kernels/teamwork.py` says how they share the work."""
 
 from __future__ import annotations
 
+import atexit
 import ctypes
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from queue import SimpleQueue
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
 from threading import Thread
+from time import perf_counter
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.native.ir import Code, Value, Variable
 from ournet.native.jit import addresses
+from ournet.native.kernels import teamwork
 from ournet.native.target import Target
 
 KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # releases the interpreter lock
 
-FLAG_WORDS = 64  # for each task; its two counters lie in cache lines far apart
-FINISHED = FLAG_WORDS // 2
-SPINS_BEFORE_STEALING = 100
-SPINS_BEFORE_YIELDING = 1000
-FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
+# Waking helpers pays for a long run, by the NumPy engine's estimate, or for one that closely follows another.
+LONG_SECONDS, CLOSE_SECONDS = 1e-3, 5e-4
+RESTING_SECONDS = 1  # before a helper's thread ends
 
 
-def execute(code: Code) -> None:
-    """The arguments are a list of calls: a kernel's address, its argument count and its arguments; then 0."""
-    cursor = Variable(code.arguments)
-    with code.repeat(lambda: cursor.get().load("i64").differs(0)):
-        call = cursor.get()
-        arguments = call.at(2, "i64")
-        cursor.set(arguments.at(call.at(1, "i64").load("i64"), "i64"))
-        code.call(call.load("ptr").name, "void", arguments, code.step)
+class Helper:
+    """A thread that follows its team, then rests, and ends unless it is woken."""
 
+    def __init__(self, follow: Callable[[], None]) -> None:
+        self.is_awake, self._follow = False, follow
+        self._thread: Thread | None = None
+        self._orders: SimpleQueue[bool] = SimpleQueue()  # whether to go on
 
-def work(code: Code) -> None:
-    """Each step's program, the flags, `execute`, the system's yield; steps, tasks. The thread's number comes
-    in place of the step.
+    def wake(self) -> None:
+        if self._thread is not None and self._thread.is_alive():
+            if self._orders.empty():
+                self._orders.put(True)
+            return
+        self._orders = SimpleQueue()
+        self._thread = Thread(target=self._live, args=(self._orders,), name="ournet", daemon=True)
+        with suppress(RuntimeError):  # no thread starts while Python exits, and the leader can do without
+            self._thread.start()
 
-    A program is its number of phases, then the address of each phase's list of calls for each task. A task's
-    flags count the phases in which it was claimed, and those in which it was finished.
-    """
-    programs, flags, execute_calls, give_way = code.read(4, "ptr")
-    steps, tasks = code.read(2)
-    zero = code.integer(0)
-    turn, patience = Variable(zero), Variable(code.integer(SPINS_BEFORE_STEALING))
+    def end(self) -> None:
+        if self._thread is not None and self._thread.is_alive():
+            self._orders.put(False)
+            self._thread.join()
 
-    def counter(place: Value) -> Value:
-        return code.emit("i64", f"load atomic i64, {place} acquire, align 8")
-
-    with _denormals_flushed(code), code.loop(steps) as step:
-        program = programs.at(step, "ptr").load("ptr")
-        with code.loop(program.load("i64")) as phase:
-            before = turn.get()
-            now = before + 1
-            turn.set(now)
-            with code.loop(tasks) as distance:
-                task = code.step + distance
-                task = (task < tasks).select(task, task - tasks)
-                claimed = flags.at(task * FLAG_WORDS, "i64")
-                # Its own thread has the task's data in cache: give it a moment, unless it was absent last
-                # time.
-                is_own = distance.equals(0)
-                spins = Variable(is_own.select(zero, patience.get()))
-                with code.repeat(lambda: (spins.get() > 0) & (counter(claimed.at(FINISHED, "i64")) < now)):
-                    spins.set(spins.get() - 1)
-                    _pause(code)
-                patience.set(is_own.select(patience.get(), SPINS_BEFORE_STEALING))
-                with code.when(spins.get().equals(0)), code.when(counter(claimed) < now):
-                    outcome = code.emit("{i64, i1}", f"cmpxchg {claimed}, {before}, {now} acq_rel acquire")
-                    with code.when(code.emit("i1", f"extractvalue {outcome}, 1")):
-                        calls = program.at(phase * tasks + task + 1, "ptr").load("ptr")
-                        code.call(execute_calls.name, "void", calls, step)
-                        code.line(f"store atomic {now}, {claimed.at(FINISHED, 'i64')} release, align 8")
-                        patience.set(is_own.select(patience.get(), 0))
-            with code.loop(tasks) as task:
-                finished, spins = flags.at(task * FLAG_WORDS + FINISHED, "i64"), Variable(zero)
-                with code.repeat(lambda: counter(finished) < now):
-                    spins.set(spins.get() + 1)
-                    _pause(code)
-                    with code.when(spins.get() > SPINS_BEFORE_YIELDING):
-                        code.call(give_way.name, "i32")
-
-
-def _pause(code: Code) -> None:
-    if code.target.cpu.is_x86:
-        code.intrinsic("x86.sse2.pause", "void")
-
-
-@contextmanager
-def _denormals_flushed(code: Code) -> Iterator[None]:
-    """Many x86 CPUs are slow on denormals, and the padding of rows may hold any value."""
-    if not code.target.cpu.is_x86:
-        yield
-        return
-    saved, changed = code.allocate("i32"), code.allocate("i32")
-    code.intrinsic("x86.sse.stmxcsr", "void", saved)
-    changed.store(saved.load("i32") | FLUSH_DENORMALS)
-    code.intrinsic("x86.sse.ldmxcsr", "void", changed)
-    yield
-    code.intrinsic("x86.sse.ldmxcsr", "void", saved)
-
-
-RUNTIME = [(work,), (execute,)]
+    def _live(self, orders: SimpleQueue[bool]) -> None:
+        goes_on = True
+        with suppress(Empty):
+            while goes_on:
+                self.is_awake = True
+                self._follow()
+                self.is_awake = False
+                goes_on = orders.get(timeout=RESTING_SECONDS)
 
 
 class Team:
-    """The calling thread and its helpers, which live until `close`."""
+    """The calling thread, which leads, and its helpers."""
 
     def __init__(self, target: Target, tasks: int) -> None:
-        work_address, execute_address = addresses(target, RUNTIME).values()
+        lead, follow, work, execute = addresses(target, teamwork.RUNTIME).values()
         if sys.platform == "win32":
             give_way = ctypes.windll.kernel32.SwitchToThread
         else:
             give_way = ctypes.CDLL(None).sched_yield
-        self.tasks, self._work = tasks, KERNEL(work_address)
-        self._flags = np.zeros(tasks * FLAG_WORDS, np.int64)
-        fixed = self._flags.ctypes.data, execute_address, ctypes.cast(give_way, ctypes.c_void_p).value
-        self._control = np.array([0, *fixed, 0, tasks], np.int64)
-        # Not a ThreadPoolExecutor: Ctrl-C in its `submit` can leave a thread at work that nobody waits for.
-        self._helpers: list[Thread] = []
-        self._orders: SimpleQueue[int] = SimpleQueue()  # a thread's number, or 0 to end
-        self._reports: SimpleQueue[None] = SimpleQueue()
+        self._board = board = np.zeros((tasks + 1) * teamwork.TASK_WORDS, np.int64)
+        board[[teamwork.WORK, teamwork.EXECUTE, teamwork.TASKS]] = work, execute, tasks
+        board[teamwork.GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
+        # This pointer keeps the board alive for a helper that outlives the team.
+        pointer = board.ctypes.data_as(ctypes.c_void_p)
+        self._lead = partial(KERNEL(lead), pointer)
+        self._helpers = [Helper(partial(KERNEL(follow), pointer, thread)) for thread in range(1, tasks)]
+        self._last_run = -np.inf
 
-    def run(self, programs: Array, alone: bool = False) -> None:
-        """Run one step of each of `programs`, given by address."""
-        self._flags[:] = 0
-        self._control[0], self._control[4] = programs.ctypes.data, len(programs)
-        helping = range(1, 1 if alone else self.tasks)
-        try:
-            while len(self._helpers) < len(helping):
-                helper = Thread(target=self._help, name="ournet", daemon=True)
-                helper.start()
-                self._helpers.append(helper)
-            for thread in helping:
-                self._orders.put(thread)
-            self._work(self._control.ctypes.data, 0)
-            for _ in helping:
-                self._reports.get()
-        except BaseException:
-            self.close()  # after Ctrl-C, the helpers must finish before the caller frees their arrays
-            raise
-
-    def _help(self) -> None:
-        control = self._control.ctypes.data
-        while thread := self._orders.get():
-            self._work(control, thread)
-            self._reports.put(None)
-        self._orders.put(0)  # for the next helper
+    def run(self, steps: int, seconds: float) -> None:
+        """`steps` is the address of each step's program's address, then 0. `seconds` is an estimate."""
+        for helper in self._helpers:
+            if not helper.is_awake and (
+                seconds > LONG_SECONDS or perf_counter() - self._last_run < CLOSE_SECONDS
+            ):
+                helper.wake()
+        self._lead(steps)
+        self._last_run = perf_counter()
 
     def close(self) -> None:
-        self._orders.put(0)
+        """End the helpers' threads now. The team cannot be used again."""
+        self._board[teamwork.DISMISSED] = 1
         for helper in self._helpers:
-            helper.join()
+            helper.end()
+
+
+_idle_teams: dict[tuple[Target, int], deque[Team]] = {}
+
+
+def shared_team(target: Target, tasks: int) -> Callable[[int, float], None]:
+    """`Team.run` for calls too short to start their own threads. Callers at one time get a team each."""
+    idle = _idle_teams.setdefault((target, tasks), deque())
+
+    def run(steps: int, seconds: float) -> None:
+        try:
+            team = idle.pop()
+        except IndexError:
+            team = Team(target, tasks)
+        team.run(steps, seconds)
+        idle.append(team)
+
+    return run
+
+
+@atexit.register
+def close_shared_teams() -> None:
+    for idle in list(_idle_teams.values()):
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()
+
+
+if hasattr(os, "register_at_fork"):  # a child gets no threads, and Python warns if the parent has any
+    os.register_at_fork(before=close_shared_teams)

@@ -31,7 +31,6 @@ STAGED_BYTES = 2**24  # of rows that must be converted before use
 # For a small network, two threads that each update their own weights pass the fewest cache lines between
 # them.
 REPLICATED_BYTES, REPLICATED_BATCH = 2**17, 32
-SECONDS_TO_WAKE_HELPERS = 1e-3  # by the NumPy engine's estimate
 
 
 class NativeEngine:
@@ -88,9 +87,10 @@ class NativeEngine:
         for first in range(0, len(scores), self.run_steps):
             bounds = chunk.bounds[first : first + self.run_steps + 1]
             sizes = bounds[1:] - bounds[:-1]
-            programs = np.empty(steps := len(sizes), np.int64)
+            steps = len(sizes)
+            programs = np.zeros(steps + 1, np.int64)
             for size in set(sizes.tolist()):
-                programs[sizes == size] = self._program(variables, size).address
+                programs[:steps][sizes == size] = self._program(variables, size).address
             for rows, stream in zip(self.sources, self.streams, strict=True):
                 if rows.is_ready:
                     stream.aim(rows.source, chunk.order, bounds)
@@ -98,7 +98,7 @@ class NativeEngine:
                     numbers = chunk.order[bounds[0] : bounds[-1]]
                     stream.aim(rows[numbers], np.arange(len(numbers)), bounds - bounds[0])
             self.coefficients[:steps] = coefficients[first : first + steps]
-            self.team.run(programs, alone=steps * self.step_seconds < SECONDS_TO_WAKE_HELPERS)
+            self.team.run(programs.ctypes.data, steps * self.step_seconds)
             scores[first : first + steps] = self.scores[:, :steps].T
         return self.variables.read(variables), scores
 

@@ -93,6 +93,18 @@ def test_wide_layers_that_need_several_strips_and_blocks(batch_size):
     assert_engines_agree(case, *case.data(700), batch_size=batch_size, steps=2, threads=2)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 3])
+@pytest.mark.parametrize("non_zero", [0, 1, 7, 9, 4500])
+def test_one_row_of_a_large_kernel_with_any_number_of_zeros(non_zero, threads):
+    net = Case((Dense(101, "relu"), Dense(130, "tanh"), Dense(3)), (4500,)).network("float64")
+    net.set_weights([array + 0.01 for array in net.get_weights()])
+    rng, x = np.random.default_rng(0), np.zeros((1, 4500))
+    x[0, rng.permutation(4500)[:non_zero]] = rng.standard_normal(non_zero)
+    for _ in range(2):  # the second call takes the short way
+        found = net.predict(x, engine="native", threads=threads)
+        np.testing.assert_allclose(found, net.predict(x, engine="numpy"), atol=1e-12)
+
+
 def test_a_few_images_meet_a_large_convolution_kernel():
     case = Case((nn.Conv2D(70, 1), nn.Conv2D(80, 3), nn.Flatten(), Dense(2)), (4, 4, 2), optimizer=SGD(0.001))
     assert_engines_agree(case, *case.data(6), batch_size=2, steps=3, threads=2)

@@ -1,4 +1,4 @@
-"""Threads, memory and the cache of compiled code."""
+"""Training threads, memory and the cache of compiled code."""
 
 import gc
 import pickle
@@ -13,9 +13,7 @@ import pytest
 
 import ournet as nn
 from ournet import SGD, Dense
-from ournet.native import jit, trainer
-from ournet.native.runtime import Team
-from ournet.native.target import Target, host_cpu
+from ournet.native import jit, runtime
 from tests.cases import SINE, Case
 
 
@@ -27,7 +25,7 @@ def trained(case, **options):
 
 def test_the_result_does_not_depend_on_which_thread_runs_a_task(monkeypatch):
     together = trained(SINE, steps=300, threads=4).get_weights()
-    monkeypatch.setattr(trainer, "SECONDS_TO_WAKE_HELPERS", np.inf)
+    monkeypatch.setattr(runtime.Helper, "wake", lambda helper: None)
     for shared, alone in zip(together, trained(SINE, steps=300, threads=4).get_weights(), strict=True):
         np.testing.assert_array_equal(shared, alone)
 
@@ -55,7 +53,8 @@ def test_a_thousand_fits_leak_no_memory_or_threads():
         return psutil.Process().memory_info().rss, threading.active_count(), len(jit._addresses)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trainer, "SECONDS_TO_WAKE_HELPERS", 0)
+        runtime.close_shared_teams()
+        patch.setattr(runtime, "LONG_SECONDS", 0)
         memory, *counts = fit(100)
         memory_after, *counts_after = fit(1000)
     assert counts_after == counts
@@ -109,21 +108,3 @@ def test_auto_goes_by_the_size_of_the_job():
     x, y = SINE.data(1000)
     assert SINE.network().fit(x, y, batch_size=100, steps=10).engine == "numpy"
     assert SINE.network().fit(x, y, batch_size=100, steps=2000).engine == "native"
-
-
-def test_ctrl_c_while_a_thread_starts_leaves_nobody_at_work(monkeypatch):
-    start, started, worked = threading.Thread.start, [], []
-
-    def interrupted(thread):
-        start(thread)
-        started.append(thread)
-        raise KeyboardInterrupt
-
-    team = Team(Target.of(host_cpu(), np.float32), 3)
-    team._work = lambda control, thread: worked.append(thread)
-    monkeypatch.setattr(threading.Thread, "start", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        team.run(np.zeros(1, np.int64))
-    started[0].join(10)
-    assert not started[0].is_alive()
-    assert not worked

@@ -9,6 +9,8 @@ import ournet as nn
 from ournet import Dense
 from ournet.data import read_data
 from ournet.native import jit, target
+from ournet.native.kernels.one_row import row_product
+from ournet.native.kernels.product import dot_products
 from ournet.native.target import Cpu, Target
 from ournet.native.trainer import NativeEngine
 from tests.cases import Case
@@ -41,6 +43,8 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
     monkeypatch.setattr(target, "host_cpu", lambda: Cpu(HOST.triple, name, features))
     for case in (SPARSE, IMAGES):
         assert_engines_agree(case, *data(case), dtype, batch_size=80, steps=3, threads=2)
+    wide = Case((Dense(99, "relu"), Dense(101), Dense(1)), (130,))
+    assert_engines_agree(wide, *data(wide), dtype, batch_size=1, steps=3)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +63,7 @@ def test_every_kernel_compiles_without_library_calls(cpu, present, absent):
         with NativeEngine(net.model, net.variables, read_data(net.model, *data(case)), 80, 2) as engine:
             kernels.update(dict.fromkeys(engine.programs[80].kernels))
     assert {write.__name__ for write, *_ in kernels} >= {"product", "sparse_product", "fused", "move", "work"}
+    kernels[row_product,] = kernels[dot_products,] = None
     named = {f"kernel{number}": kernel for number, kernel in enumerate(kernels)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
     assert present in assembly
