@@ -110,7 +110,9 @@ class Training:
 
     def _advance(self, engine: Engine, coefficients: CoefficientTable) -> None:
         net = self.net
-        steps = min(self.chunk_steps, self.steps_left, max(MAX_CHUNK_ROWS // self.batches.batch_size, 1))
+        # A few last steps would not be worth a copy and a check of their own.
+        steps = self.steps_left if self.steps_left < 1.5 * self.chunk_steps else self.chunk_steps
+        steps = min(steps, max(MAX_CHUNK_ROWS // self.batches.batch_size, 1))
         if self.stops_each_epoch:
             steps = min(steps, self.batches.steps_left_in_epoch(net.position))
         began = time.perf_counter()

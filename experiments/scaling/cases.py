@@ -20,6 +20,8 @@ EPOCH_SECONDS, FEWEST_EPOCH_STEPS, MOST_EPOCH_STEPS, MOST_EPOCH_VALUES = 0.01, 2
 # Hopeful costs, in seconds. They size the task, which a timing leaves as soon as it has seen enough.
 STEP_COST, OPERATION_COST, WEIGHT_COST = 1e-6, 5e-12, 1e-10
 STEP_COUNTS = [digit * 10**power for power in range(1, 6) for digit in (1, 2, 5)]  # they divide evenly
+# A large network's weights take as long to copy in and out as several steps do, so a few are no steady state.
+STEADY_STEPS, STEADY_SECONDS = 500, 0.5
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Case:
     def task(self, seconds: float) -> Task:
         """Training that should last the fastest contender `seconds` or more."""
         step = self._hopeful_step_seconds()
+        seconds = max(seconds, min(STEADY_STEPS * step, STEADY_SECONDS))
         steps = next((count for count in STEP_COUNTS if count * step >= seconds), STEP_COUNTS[-1])
         return Task(self.network(), *self.data(), self.batch, steps, self.shuffle)
 

@@ -85,9 +85,11 @@ def matmul(a: Any, b: Any) -> Symbol:
     graph, node = left.graph, None
     if right.ndim == 2 and left.ndim >= 2 and left.shape[-1] == right.shape[0]:
         if not left.transposed and not right.batched:
-            node = graph.product(left.number, right.matrix, right.transposed)
+            node = graph.product(
+                left.number, (right.T if right.transposed else right).number, right.transposed
+            )
         elif left.transposed and not right.transposed and left.batched == right.batched:
-            node = graph.outer_product(left.matrix, right.number)
+            node = graph.outer_product(left.T.number, right.number)
     if node is None:
         raise Untraceable(f"this product of {left.shape} and {right.shape}")
     return Symbol(graph, node, (*left.shape[:-1], right.shape[1]))

@@ -3,6 +3,9 @@
 Every array is a matrix: its last axis gives the width, and the others the rows. A matrix's `domain` is what
 its rows are counted in: the batch's rows, or its own. An operation is cut up along the domain that is its
 `split`.
+
+A column wastes all lanes of a vector but one. So a kernel with one output is kept as a row, and whatever can
+be done to that row in place of the column is.
 """
 
 from __future__ import annotations
@@ -20,6 +23,8 @@ from ournet.native.target import Target
 
 ELEMENTWISE = {*OPERATIONS, "uniform", "assign"}
 SOURCES = {"constant", "coefficient", "array", "variable"}  # there before the step begins
+
+TURNED = "turned"  # the detail of an outer product that only stands a row on end
 
 MIN_SHARD_ROWS = 4
 # Threads share out a kernel's rows, not the batch's, if it has this many values, and this many times those of
@@ -59,7 +64,11 @@ class Node:
 
     @property
     def boolean(self) -> bool:
-        return self.op in BOOLEAN
+        return self.op in BOOLEAN or (self.is_turned and self.inputs[0].boolean)
+
+    @property
+    def is_turned(self) -> bool:
+        return self.detail is TURNED
 
     @property
     def inner(self) -> int:
@@ -102,6 +111,8 @@ class Graph:
     def add(
         self, op: str, inputs: tuple[Node, ...], rows: int, width: int, batched: bool, detail: Any = None
     ) -> Node:
+        if op in OPERATIONS and width == 1 and {node.is_turned for node in inputs if node.rows > 1} == {True}:
+            return self.column(self.add(op, tuple(map(self.row, inputs)), 1, rows, False))
         identity = detail.tobytes() if isinstance(detail, np.ndarray) else detail
         key = op, inputs, rows, width, batched, identity
         if key not in self._known:
@@ -120,6 +131,20 @@ class Graph:
         return self.add(
             "array", (), matrix.shape[0], matrix.shape[1], False, matrix.astype(self.target.dtype)
         )
+
+    def column(self, row: Node) -> Node:
+        """The transpose of an unbatched row. It costs nothing unless something needs it as a column."""
+        return self.add("outer_product", (row, self._one(False)), row.width, 1, False, TURNED)
+
+    def row(self, column: Node) -> Node:
+        if column.is_turned:
+            return column.inputs[0]
+        if column.rows == 1:
+            return column
+        return self.add("product", (self._one(False), column), 1, column.rows, False, True)
+
+    def _one(self, batched: bool) -> Node:
+        return self.add("copy", (self.constant(1),), 1, 1, batched)
 
     def shards(self, domain: Domain) -> list[tuple[int, int]]:
         """The ranges of a domain that go to different tasks."""
@@ -144,6 +169,10 @@ class Graph:
             constant = self.product(self.array(self.sparse[left][None]), right, False)
             varying = self.add("product", (self._sparse(left), right), *shape, False)
             return self.like(varying, "add", varying, constant)
+        if left.width == 1:  # a column times a row, which fuses with its neighbours, as does the next
+            return self.add("multiply", (left, self.row(right) if transposed else right), *shape)
+        if right.is_turned:
+            return self.add("row_sum", (self.like(left, "multiply", left, self.row(right)),), *shape)
         size = right.rows * right.width
         if size < max(LARGE_KERNEL, KERNEL_RATIO * left.rows * (right.rows + right.width)):
             return self.add("product", (left, right), *shape, transposed)
@@ -155,16 +184,19 @@ class Graph:
         """leftᵀ right, or without `left`, the sum of the rows of `right`."""
         if left is None and right.rows == 1 and not right.batched:
             return right
+        if left is None and right.is_turned:
+            return self.add("row_sum", (self.row(right),), 1, 1, False)
         if left in self.sparse:
             # xᵀ δ = (x − c)ᵀ δ + cᵀ Σδ
             inputs, shape = (self._sparse(left), right), (left.width, right.width, False)
             varying = self._total(self.add("partial_outer_product", inputs, *shape))
             column, total = self.array(self.sparse[left][:, None]), self.outer_product(None, right)
             return self.like(varying, "add", varying, self.like(varying, "multiply", column, total))
+        if left is not None and right.width == 1 and left.width > 1:
+            return self.column(self.outer_product(right, left))
         if left is not None and right.rows == 1 and right.width > 1:
             # For one row it is a column times a row, which fuses with whatever uses it.
-            one = self.add("copy", (self.constant(1),), 1, 1, right.batched)
-            column = self.add("outer_product", (left, one), left.width, 1, False)
+            column = self.add("outer_product", (left, self._one(right.batched)), left.width, 1, False)
             return self.add("multiply", (column, right), left.width, right.width, False)
         rows = 1 if left is None else left.width
         factors = (right,) if left is None else (left, right)

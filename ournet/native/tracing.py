@@ -33,9 +33,7 @@ class NativeVariables:
     def __init__(self, target: Target, like: Variables, copies: int = 1) -> None:
         self.memory = Memory(target)
         self.shapes = [array.shape for array in like.arrays()]
-        self.buffers = [
-            [self.memory.matrix(*layout(shape, False)) for _ in range(copies)] for shape in self.shapes
-        ]
+        self.buffers = [[self.memory.matrix(*_stored(shape)) for _ in range(copies)] for shape in self.shapes]
         self.current: Variables | None = None  # what the buffers hold, if it is known
 
     def load(self, variables: Variables) -> None:
@@ -55,9 +53,18 @@ class NativeVariables:
     def symbols(self, graph: Graph, like: Variables) -> Variables:
         def symbol(copies: list[Buffer], shape: Shape) -> Symbol:
             addresses = tuple(buffer.address for buffer in copies)
-            return Symbol(graph, graph.add("variable", (), *layout(shape, False), False, addresses), shape)
+            node = graph.add("variable", (), *_stored(shape), False, addresses)
+            return Symbol(
+                graph, node if _stored(shape) == layout(shape, False) else graph.column(node), shape
+            )
 
         return like.with_arrays(map(symbol, self.buffers, self.shapes))
+
+
+def _stored(shape: Shape) -> tuple[int, int]:
+    """A variable's rows and width in memory: a column lies as a row."""
+    rows, width = layout(shape, False)
+    return (1, rows) if width == 1 else (rows, width)
 
 
 def load(graph: Graph, stream: Stream, shape: Shape) -> Any:

@@ -150,4 +150,7 @@ def _change(graph: Graph, old: Any, new: Any) -> tuple[Node, Node]:
     value = Symbol.of(graph, new)
     if value.shape != old.shape or value.batched:
         raise ValueError(f"an array of shape {old.shape} would be updated to shape {value.shape}")
-    return old.node, graph.like(value.node, "copy", value.number)
+    variable, number = old.node, value.number
+    if variable.is_turned:
+        variable, number = graph.row(variable), graph.row(number)
+    return variable, graph.like(number, "copy", number)
