@@ -43,17 +43,23 @@ class Batches:
         self.rows, self.batch_size = rows, min(batch_size, rows)
         self.shuffle, self.seed, self.subset = shuffle, seed, subset
         self._epoch, self._order = -1, np.empty(0, np.intp)
+        self._rooms = [self._order] * 2
 
     def steps_left_in_epoch(self, position: Position) -> int:
         return -(-(self.rows - position.row) // self.batch_size)
 
     def chunk(self, position: Position, steps: int) -> Chunk:
-        orders, bounds, epoch_ends = [], [np.zeros(1, np.intp)], []
+        """Its order stays valid until the call after the next."""
+        # New memory costs a tiny network more than training does, so two arrays take turns.
+        self._rooms.reverse()
+        if len(self._rooms[0]) < steps * self.batch_size:
+            self._rooms[0] = np.empty(steps * self.batch_size, np.intp)
+        order, bounds, epoch_ends = self._rooms[0], [np.zeros(1, np.intp)], []
         taken = used = 0
         while taken < steps:
             count = min(steps - taken, self.steps_left_in_epoch(position))
             stop = min(position.row + count * self.batch_size, self.rows)
-            orders.append(self._rows(position.epoch, position.row, stop))
+            order[used : used + stop - position.row] = self._rows(position.epoch, position.row, stop)
             ends = np.arange(used + self.batch_size, used + count * self.batch_size + 1, self.batch_size)
             ends[-1] = used = used + stop - position.row
             bounds.append(ends)
@@ -62,9 +68,7 @@ class Batches:
             if stop == self.rows:
                 position = position.at_epoch_start()
                 epoch_ends.append(taken)
-        order = np.concatenate(orders)
-        if self.subset is not None:
-            order = self.subset[order]
+        order = order[:used] if self.subset is None else self.subset[order[:used]]
         consecutive = not self.shuffle and self.subset is None
         return Chunk(order, np.concatenate(bounds), consecutive, epoch_ends, position)
 

@@ -36,6 +36,7 @@ class Untraceable(ValueError):
 class Engine(Protocol):
     name: str
     compile_seconds: float
+    leaves_a_core: bool  # free, and the interpreter with it, while it runs
 
     def run(self, variables: Variables, chunk: Chunk, coefficients: Array) -> tuple[Variables, Array]:
         """`coefficients` has a row for each step of the chunk, as has the result: loss, accuracy."""
@@ -46,6 +47,7 @@ class NumpyEngine:
 
     name = "numpy"
     compile_seconds = 0.0
+    leaves_a_core = False
 
     def __init__(self, model: Model, data: Data) -> None:
         self.model, self.data = model, data

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Thread
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ournet.arrays import Array
-from ournet.batches import Batches, Position
+from ournet.batches import Batches, Chunk, Position
 from ournet.callbacks import Callback
 from ournet.custom_parts import changeable_settings, check_shapes
 from ournet.data import Data
@@ -28,6 +29,7 @@ MAX_CHUNK_SECONDS = 0.6
 SECONDS_PER_CHECKED_VALUE = 1e-7  # large models run longer chunks, since each ends with a copy and a check
 MAX_CHUNK_STEPS = 2**14
 MAX_CHUNK_ROWS = 2**19
+AHEAD_ROWS = 2**14  # in a chunk, to repay starting a thread
 
 
 class DivergenceError(FloatingPointError):
@@ -73,6 +75,7 @@ class Training:
         self.chunk_seconds = min(max(CHUNK_SECONDS, values * SECONDS_PER_CHECKED_VALUE), MAX_CHUNK_SECONDS)
         estimate = step_seconds(net.model, net.variables, batches.batch_size)
         self.chunk_steps = int(self.chunk_seconds / estimate + 1)
+        self.cut_ahead: dict[Position, Chunk] = {}  # by where it starts
 
     @property
     def steps_left(self) -> int:
@@ -110,15 +113,14 @@ class Training:
 
     def _advance(self, engine: Engine, coefficients: CoefficientTable) -> None:
         net = self.net
-        # A few last steps would not be worth a copy and a check of their own.
-        steps = self.steps_left if self.steps_left < 1.5 * self.chunk_steps else self.chunk_steps
-        steps = min(steps, max(MAX_CHUNK_ROWS // self.batches.batch_size, 1))
-        if self.stops_each_epoch:
-            steps = min(steps, self.batches.steps_left_in_epoch(net.position))
         began = time.perf_counter()
+        chunk = self.cut_ahead.pop(net.position, None) or self._cut(net.position, self.steps_left)
         while True:
-            chunk = self.batches.chunk(net.position, steps)
-            variables, scores = engine.run(net.variables, chunk, coefficients.rows(net.position.step, steps))
+            steps = len(chunk.bounds) - 1
+            with self._cutting_ahead(engine, chunk):
+                variables, scores = engine.run(
+                    net.variables, chunk, coefficients.rows(net.position.step, steps)
+                )
             if np.isfinite(scores).all() and all_finite(variables):
                 break
             if steps == 1:
@@ -127,11 +129,38 @@ class Training:
                     "finite. The network keeps the weights from before that step. Try a lower learning_rate, "
                     "clipnorm, or inputs and targets scaled to about ±1"
                 )
-            steps //= 2  # replay, to close in on the step
+            chunk = self.batches.chunk(net.position, steps // 2)  # replay, to close in on the step
         net.variables, net.position = variables, chunk.end
         self.history.record(chunk, scores, closes_epoch=steps == self.steps_left)
         affordable = steps * self.chunk_seconds / max(time.perf_counter() - began, 1e-6)
         self.chunk_steps = int(min(affordable + 1, 16 * self.chunk_steps, MAX_CHUNK_STEPS))
+
+    def _cut(self, position: Position, steps_left: int) -> Chunk:
+        # A few last steps would not be worth a copy and a check of their own.
+        steps = steps_left if steps_left < 1.5 * self.chunk_steps else self.chunk_steps
+        steps = min(steps, max(MAX_CHUNK_ROWS // self.batches.batch_size, 1))
+        if self.stops_each_epoch:
+            steps = min(steps, self.batches.steps_left_in_epoch(position))
+        return self.batches.chunk(position, steps)
+
+    @contextmanager
+    def _cutting_ahead(self, engine: Engine, chunk: Chunk) -> Iterator[None]:
+        """Shuffling takes as long as training a tiny network does, so a free core does it meanwhile."""
+        steps_left = self.steps_left - (len(chunk.bounds) - 1)
+
+        def cut() -> None:
+            self.cut_ahead = {chunk.end: self._cut(chunk.end, steps_left)}
+
+        self.cut_ahead, thread = {}, None
+        if engine.leaves_a_core and self.batches.shuffle and steps_left and len(chunk.order) >= AHEAD_ROWS:
+            thread = Thread(target=cut, name="ournet")
+            with suppress(RuntimeError):  # no thread starts while Python exits
+                thread.start()
+        try:
+            yield
+        finally:
+            if thread is not None and thread.is_alive():
+                thread.join()
 
     def _end_epoch(self) -> None:
         if self.validation is not None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from ournet.arrays import Array, Shape
 from ournet.checks import Settings
-from ournet.engines import Untraceable
-from ournet.model import Variables
+from ournet.engines import VALUE_COST, Untraceable
+from ournet.model import Model, Variables
 from ournet.native import functions  # noqa: F401 (registers them)
 from ournet.native.graph import Graph
 from ournet.native.memory import Buffer, Memory, Stream
@@ -72,6 +72,12 @@ def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
     rows = graph.batch_size
     flat = Symbol(graph, graph.add("load", (), rows, stream.width, True, stream), (rows, stream.width))
     return flat.reshape(rows, *shape)
+
+
+def padding_seconds(target: Target, model: Model) -> float:
+    """What a row's forward pass costs beyond the NumPy engine's estimate, since it works in whole vectors."""
+    widths = (shape[-1] for shape in model.shapes[1:])
+    return VALUE_COST * sum(max(target.lanes - width, 0) for width in widths)
 
 
 def choose_tasks(threads: int | None, arithmetic_seconds: float, exchanged_values: int = 0) -> int:

@@ -23,8 +23,16 @@ from ournet.native.program import Program
 from ournet.native.runtime import Team
 from ournet.native.sparsity import constant_row
 from ournet.native.symbols import Symbol
-from ournet.native.tracing import NativeVariables, choose_tasks, load, naming_the_part, require_agreement
+from ournet.native.tracing import (
+    NativeVariables,
+    choose_tasks,
+    load,
+    naming_the_part,
+    padding_seconds,
+    require_agreement,
+)
 from ournet.step import Batch, Coefficients, train_step
+from ournet.threads import usable_cores
 
 RUN_STEPS = 2**12  # in one call of the generated code
 STAGED_BYTES = 2**24  # of rows that must be converted before use
@@ -44,10 +52,12 @@ class NativeEngine:
         self.model, self.compile_seconds = model, 0.0
         self.target = targets.Target.of(targets.host_cpu(), model.dtype)
         self.step_seconds = arithmetic_seconds(model, variables, batch_size)
+        self.step_seconds += 3 * batch_size * padding_seconds(self.target, model)
         # The rows of a large kernel can stay with one thread each, at the price of more barriers.
         sizes = [param.size for param in chain(*variables.params)]
         exchanged = sum(size if size < LARGE_KERNEL else LARGE_KERNEL // 4 for size in sizes)
         self.tasks = choose_tasks(threads, self.step_seconds, exchanged)
+        self.leaves_a_core = threads is None and self.tasks < usable_cores()
         is_small = sum(array.nbytes for array in variables.arrays()) <= REPLICATED_BYTES
         self.replicated = self.tasks == 2 and is_small and batch_size >= REPLICATED_BATCH
         self.variables = NativeVariables(self.target, variables, self.tasks if self.replicated else 1)

@@ -5,6 +5,7 @@ import pickle
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,9 @@ import psutil
 import pytest
 
 import ournet as nn
-from ournet import SGD, Dense
-from ournet.native import jit, runtime
+from ournet import SGD, Dense, training
+from ournet.batches import Batches
+from ournet.native import jit, runtime, trainer
 from tests.cases import SINE, Case
 
 
@@ -28,6 +30,28 @@ def test_the_result_does_not_depend_on_which_thread_runs_a_task(monkeypatch):
     monkeypatch.setattr(runtime.Helper, "wake", lambda helper: None)
     for shared, alone in zip(together, trained(SINE, steps=300, threads=4).get_weights(), strict=True):
         np.testing.assert_array_equal(shared, alone)
+
+
+@pytest.mark.parametrize("options", [{}, {"validation_split": 0.1}])
+@pytest.mark.parametrize("growth", [1, 1e30])
+def test_shuffling_ahead_changes_nothing_even_if_training_diverges(monkeypatch, growth, options):
+    monkeypatch.setattr(trainer, "usable_cores", lambda: 2)
+    monkeypatch.setattr(training, "AHEAD_ROWS", 1)
+    monkeypatch.setattr(training, "MAX_CHUNK_ROWS", 170)
+    cutters, cut = set(), Batches.chunk
+    monkeypatch.setattr(Batches, "chunk", lambda *args: cutters.add(threading.get_ident()) or cut(*args))
+    case = Case(optimizer=SGD(nn.ExponentialDecay(0.01, 95, growth, staircase=True)))
+
+    def outcome(threads):
+        net = case.network("float32")
+        with pytest.raises(nn.DivergenceError) if growth > 1 else nullcontext():
+            net.fit(*case.data(75), batch_size=10, steps=120, engine="native", threads=threads, **options)
+        return [net.history.loss, net.position, *net.get_weights()]
+
+    plain = outcome(1)
+    assert len(cutters) == 1
+    np.testing.assert_equal(outcome(None), plain)
+    assert len(cutters) > 1
 
 
 def test_new_settings_and_a_repeat_compile_nothing():
