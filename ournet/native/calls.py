@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ournet.native.graph import Node
 from ournet.native.jit import Call
 from ournet.native.kernels import copies
-from ournet.native.kernels.fused import Formula, fused
+from ournet.native.kernels.fused import REDUCTIONS, Formula, fused
 from ournet.native.memory import Memory
 from ournet.native.products import Factors, product_calls
 from ournet.native.rearranging import plan_moves
@@ -93,6 +93,7 @@ class CallWriter:
             ),
             tuple(numbers[node, None] for node in results),
             width <= self.target.lanes,
+            self.target.span(width) if any(node.op in REDUCTIONS for node in nodes) else 0,
         )
         return formula, [node for node, _ in operands], results
 
@@ -130,7 +131,8 @@ class CallWriter:
         buffer = node.inputs[0] if node.op == "store" else node
         constants = block.whole(node.inputs[0]) if node.op == "load_sparse" else 0
         sizes = [self.target.stride(node.width), block.size, node.width, block.start]
-        yield (copies.transfer, node.op), [node.detail.address, block.own(buffer), constants, *sizes]
+        exact = node.width if node.width <= self.target.lanes else 0
+        yield (copies.transfer, node.op, exact), [node.detail.address, block.own(buffer), constants, *sizes]
 
     def _move(self, node: Node, block: Block) -> Iterator[Call]:
         layouts = tuple((source.inner, source.width) for source in node.inputs)

@@ -26,17 +26,19 @@ from ournet.native.tracing import (
     choose_tasks,
     load,
     naming_the_part,
+    padding_seconds,
     require_agreement,
 )
 from ournet.step import infer
 
-STEP_ROWS = 1024
+# Threads meet after each step, so quick rows get longer ones.
+STEP_ROWS, MAX_STEP_ROWS, LONG_STEP_SECONDS = 1024, 8192, 5e-4
 # A step cannot be interrupted and holds all its input, so slow or very wide rows get shorter ones.
 STEP_SECONDS, STEP_VALUES, MIN_STEP_ROWS = 1, 2**24, 8
 RUN_VALUES = 2**22  # of input in one call of the generated code, which also keeps Ctrl-C prompt
 RUN_SECONDS = 0.5  # by the NumPy engine's estimate, as is the next
 # However few the rows, the weights must be read. Threads can share that if a kernel is large enough.
-READING_SECONDS, SHARED_KERNEL_BYTES = 1e-10, 2**19  # for each byte
+READING_SECONDS, SHARED_KERNEL_BYTES = 2e-10, 2**19  # for each byte
 
 OneRow = Callable[[Variables, Any], Array | None]
 
@@ -49,13 +51,16 @@ class NativePredictor:
         self.target = targets.Target.of(targets.host_cpu(), model.dtype)
         self.variables = NativeVariables(self.target, variables._replace(slots=[]))
         self.row_seconds = forward_seconds(model, 1) - forward_seconds(model, 0)
+        self.row_seconds += padding_seconds(self.target, model)
         sizes = [param.nbytes for param in chain(*variables.params)]
         self.reading_seconds = READING_SECONDS * sum(size for size in sizes if size >= SHARED_KERNEL_BYTES)
         self.width, self.outputs = math.prod(model.shapes[0]), model.shapes[-1][0]
-        fitting = int(max(min(STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width), MIN_STEP_ROWS))
-        self.step_rows = min(1 << fitting.bit_length() - 1, STEP_ROWS)
+        wanted = min(max(LONG_STEP_SECONDS / self.row_seconds, STEP_ROWS), MAX_STEP_ROWS)
+        rows = int(max(min(wanted, STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width), MIN_STEP_ROWS))
+        self.step_rows = 1 << rows.bit_length() - 1
         self.streams = Stream(self.width), Stream(self.outputs)
         self.programs: dict[tuple[int, int], Program] = {}
+        self.order = np.arange(0)  # kept, since counting the rows takes as long as a tiny network does
         self.lock = threading.Lock()  # programs share their buffers
         self.one_rows = {1: self._one_row(variables, 1)}  # by tasks; the first shows that the model traces
         if model.custom_parts:
@@ -93,14 +98,19 @@ class NativePredictor:
         for size in set(sizes):
             if (size, tasks) not in self.programs:
                 self.programs[size, tasks] = self._compile(like, size, tasks, self.streams)
-        order, bounds = np.arange(sum(sizes)), np.arange(len(sizes)) * self.step_rows
-        order[len(x) :] = len(x) - 1
+        if len(self.order) < sum(sizes):
+            self.order = np.arange(sum(sizes))
+        order, bounds, padding = self.order, np.arange(len(sizes)) * self.step_rows, slice(len(x), sum(sizes))
+        self.order = order[:0]  # until it is as it was, in case of Ctrl-C
+        order[padding] = len(x) - 1
         for stream, array in zip(self.streams, (x, output), strict=True):
             stream.aim(array, order, bounds)
         steps = np.array([*(self.programs[size, tasks].address for size in sizes), 0], np.int64)
         shared_team(self.target, tasks)(steps.ctypes.data, self._seconds(len(x)))
         for stream in self.streams:
             stream.release()
+        order[padding] = np.arange(padding.start, padding.stop)
+        self.order = order
 
     def _compile(self, like: Variables, rows: int, tasks: int, streams: tuple[Stream, Stream]) -> Program:
         graph = Graph(self.target, rows, tasks)

@@ -12,7 +12,8 @@ from ournet.native.target import Target
 # A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
 FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
 ROWS_TO_REPAY_TRANSPOSING = 4
-SKIPPING_SIZE = 96  # the depth and width from which one row gets its own kernel
+# One row has its own kernel: from this depth and width to skip zeros, and where a tile has too few sums.
+SKIPPING_SIZE, THIN_VECTORS, THIN_DEPTH = 96, 2, 24
 LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
 
 
@@ -36,13 +37,16 @@ class Factors(NamedTuple):
 
 def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
-    is_one_row = rows == 1 and a_strides[1] == 1 and not transposed and min(depth, width) >= SKIPPING_SIZE
+    skips = a_strides[1] == 1 and min(depth, width) >= SKIPPING_SIZE
+    is_thin = target.vectors(width) <= THIN_VECTORS and depth >= THIN_DEPTH
+    is_one_row = rows == 1 and not transposed and (skips or is_thin)
     if (factors.is_sparse or is_one_row) and not factors.adds:
         yield (copies.fill,), [c, rows * c_stride, 0]
     if is_one_row:
         for start in range(0, depth, one_row.MAX_DEPTH):
-            skip, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
-            yield (one_row.row_product,), [a + skip, b + skip * b_stride, c, room, b_stride, length, width]
+            offset, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
+            addresses = [a + offset * a_strides[1], b + offset * b_stride, c, room]
+            yield (one_row.row_product, skips), [*addresses, a_strides[1], b_stride, length, width]
     elif factors.is_sparse:
         yield from _sparse_calls(target, factors)
     elif transposed and rows < ROWS_TO_REPAY_TRANSPOSING:

@@ -44,6 +44,10 @@ class Target(NamedTuple):
     def vectors(self, width: int) -> int:
         return -(-width // self.lanes)
 
+    def span(self, width: int) -> int:
+        """The lanes that a row uses in any one vector, rounded up to a power of two."""
+        return min(1 << (width - 1).bit_length(), self.lanes)
+
     def stride(self, width: int) -> int:
         """The distance between the rows of a buffer.
 

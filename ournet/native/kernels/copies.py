@@ -5,17 +5,25 @@ from ournet.native.ir import Code, Value
 ROWS_AHEAD = 4  # shuffled rows lie where the CPU cannot guess
 
 
-def transfer(code: Code, action: str) -> None:
+def transfer(code: Code, action: str, narrow_width: int) -> None:
     """Copy rows from a stream to a buffer or, for "store", back. "load_sparse" subtracts a constant row.
 
     The stream, the buffer, the constant row; the buffer's stride, rows, width, number of the first row.
     A stream is three addresses: an array, and the `order` and `bounds` of a chunk.
+    `narrow_width` is the width if a row fits in one vector, as no sparse one does, and otherwise 0.
     """
     lanes, vector, alignment = code.target.lanes, code.vector, code.constant("i32", code.target.itemsize)
     stream, buffer, constants = code.read(3, "ptr")
     stride, rows, width, first_row = code.read(4)
     array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
     numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
+    if narrow_width:
+        with code.loop(rows) as row:
+            outside = array.at(numbers.at(row, "i64").load("i64") * narrow_width)
+            inside = buffer.at(row * lanes)
+            origin, destination = (inside, outside) if action == "store" else (outside, inside)
+            destination.store(origin.load(f"<{narrow_width} x {code.real}>"))
+        return
     last = (width - 1) & -lanes
     tail = code.lanes_below(width - last)
 
@@ -44,7 +52,7 @@ def transfer(code: Code, action: str) -> None:
                 values = values - constants.at(column).load()
             inside.at(column).store(values)
 
-        with code.when(last > 0), code.loop(last, lanes) as column:
+        with code.loop(last, lanes) as column:
             copy(column, False)
         copy(last, True)
 

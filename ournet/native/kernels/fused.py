@@ -24,6 +24,7 @@ class Formula(NamedTuple):
     operations: tuple[tuple[str, tuple[int, ...]], ...]
     results: tuple[int, ...]
     narrow: bool  # whether a row fits in one vector
+    span: int  # the lanes that a reduction must cover
 
 
 def fused(code: Code, formula: Formula) -> None:
@@ -70,7 +71,7 @@ def fused(code: Code, formula: Formula) -> None:
                     value = values[index]
                     destination.at(offset).store(value if value.is_real else OPERATIONS["to_number"](value))
         for index, (total, combine, _) in totals.items():
-            destinations[index].at(row * lanes).store(_across_lanes(total.get(), combine))
+            destinations[index].at(row * lanes).store(_across_lanes(total.get(), combine, formula.span))
 
 
 def _operand(code: Code, kind: str, source: Value, offset: Value | int) -> Value:
@@ -91,8 +92,8 @@ def _uniform(positions: Value, key: Value, layer: Value) -> Value:
     return bits.cast("sitofp", key.type) * 2.0**-KEY_BITS
 
 
-def _across_lanes(vector: Value, combine: str) -> Value:
-    lanes = distance = vector.code.target.lanes
+def _across_lanes(vector: Value, combine: str, span: int) -> Value:
+    lanes, distance = vector.code.target.lanes, span
     while distance := distance // 2:
         vector = OPERATIONS[combine](
             vector, vector.shuffle(vector, (lane ^ distance for lane in range(lanes)))

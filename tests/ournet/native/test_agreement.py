@@ -26,6 +26,21 @@ def test_every_part(name):
     assert_engines_agree(case, *case.data(45), batch_size=16, steps=20, threads=2, sample_weight=weights)
 
 
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.optimizer != Case().optimizer])
+@pytest.mark.parametrize(("batch_size", "threads"), [(1, 1), (40, 2)])
+def test_every_update_rule_on_kernels_with_one_input_or_one_output(name, batch_size, threads):
+    layers = Dense(19, "tanh"), Dense(1, kernel_regularizer=nn.L1L2(0.01, 0.02)), Dense(5, "tanh"), Dense(1)
+    case = Case(layers, (1,), optimizer=CASES[name].optimizer)
+    assert_engines_agree(case, *case.data(45), batch_size=batch_size, steps=6, threads=threads)
+
+
+def test_calls_of_many_lengths_do_not_disturb_each_other():
+    net, (x, _) = SINE.network("float64"), SINE.data(20_000)
+    expected = net.predict(x, engine="numpy")
+    for rows in (20_000, 3, 5000, 20_000, 8193, 2, 16_384):
+        np.testing.assert_allclose(net.predict(x[-rows:], engine="native"), expected[-rows:], atol=1e-12)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_reports_networks(dtype):
     assert_engines_agree(SINE, *SINE.data(1000), dtype, batch_size=100, steps=20, shuffle=False)

@@ -63,7 +63,7 @@ def test_every_kernel_compiles_without_library_calls(cpu, present, absent):
         with NativeEngine(net.model, net.variables, read_data(net.model, *data(case)), 80, 2) as engine:
             kernels.update(dict.fromkeys(engine.programs[80].kernels))
     assert {write.__name__ for write, *_ in kernels} >= {"product", "sparse_product", "fused", "move", "work"}
-    kernels[row_product,] = kernels[dot_products,] = None
+    kernels[row_product, True] = kernels[dot_products,] = None
     named = {f"kernel{number}": kernel for number, kernel in enumerate(kernels)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
     assert present in assembly
