@@ -27,9 +27,9 @@ SOURCES = {"constant", "coefficient", "array", "variable"}  # there before the s
 TURNED = "turned"  # the detail of an outer product that only stands a row on end
 
 MIN_SHARD_ROWS = 4
-# Threads share out a kernel's rows, not the batch's, if it has this many values, and this many times those of
-# the batch's input and output together.
-LARGE_KERNEL, KERNEL_RATIO = 2**15, 4
+# Threads share out a kernel's rows, not the batch's, if it has this many values, and more than the batch's
+# input and output together.
+LARGE_KERNEL = 2**14
 # Threads sum a gradient over their own rows if the factors are this many times larger than the result.
 PARTIAL_RATIO = 1.5
 
@@ -174,7 +174,7 @@ class Graph:
         if right.is_turned:
             return self.add("row_sum", (self.like(left, "multiply", left, self.row(right)),), *shape)
         size = right.rows * right.width
-        if size < max(LARGE_KERNEL, KERNEL_RATIO * left.rows * (right.rows + right.width)):
+        if size < max(LARGE_KERNEL, left.rows * (right.rows + right.width)):
             return self.add("product", (left, right), *shape, transposed)
         if transposed:
             return self.add("column_product", (left, right), *shape)

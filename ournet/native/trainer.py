@@ -55,7 +55,7 @@ class NativeEngine:
         self.step_seconds += 3 * batch_size * padding_seconds(self.target, model)
         # The rows of a large kernel can stay with one thread each, at the price of more barriers.
         sizes = [param.size for param in chain(*variables.params)]
-        exchanged = sum(size if size < LARGE_KERNEL else LARGE_KERNEL // 4 for size in sizes)
+        exchanged = sum(size if size < LARGE_KERNEL else LARGE_KERNEL // 2 for size in sizes)
         self.tasks = choose_tasks(threads, self.step_seconds, exchanged)
         self.leaves_a_core = threads is None and self.tasks < usable_cores()
         is_small = sum(array.nbytes for array in variables.arrays()) <= REPLICATED_BYTES
