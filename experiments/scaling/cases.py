@@ -22,6 +22,7 @@ STEP_COST, OPERATION_COST, WEIGHT_COST = 1e-6, 5e-12, 1e-10
 STEP_COUNTS = [digit * 10**power for power in range(1, 6) for digit in (1, 2, 5)]  # they divide evenly
 # A large network's weights take as long to copy in and out as several steps do, so a few are no steady state.
 STEADY_STEPS, STEADY_SECONDS = 500, 0.5
+PREDICTED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class Case:
         else:
             y = generator.standard_normal((rows, 1))
         return x.astype(self.dtype, copy=False), y.astype(self.dtype)
+
+    def batches_to_predict(self) -> list[np.ndarray]:
+        """To take in turn. One row over and over would meet the same zeros, and keep its weights in cache."""
+        count = max(PREDICTED_ROWS // self.batch, 1)
+        return np.split(self.data(count * self.batch)[0], count)
 
     def task(self, seconds: float) -> Task:
         """Training that should last the fastest contender `seconds` or more."""

@@ -29,12 +29,17 @@ FIXED = {
         Case(256, 2, 1, optimizer="Adam"),
         Case(255, 3, 32, inputs=100, optimizer="Adam"),
         Case(256, 3, 512, inputs=256),
+        Case(8, 1, 256, inputs=1, outputs=1),
+        Case(200, 1, 64, inputs=13, outputs=1, optimizer="Adam"),
+        Case(256, 1, 24, inputs=784),
+        Case(256, 1, 512, inputs=784),
     ],
     "wide": [
         Case(777, 2, 32, optimizer="Adam"),
         Case(384, 2, 2048),
         Case(1023, 2, 512, inputs=256, optimizer="Adam"),
         Case(2048, 1, 512, inputs=512),
+        Case(2048, 4, 128, optimizer="Adam"),
     ],
     "inputs": [
         Case(128, 2, 256, inputs=784),
@@ -56,12 +61,15 @@ FIXED = {
         Case(32, 2, 32, inputs=784, convolution=True),
     ],
     "predict": [
+        Case(8, 1, 100_000, inputs=8, outputs=1, predict=True),
         Case(33, 3, 1, inputs=10, outputs=1, predict=True),
         Case(33, 3, 100_000, inputs=10, outputs=1, predict=True),
         Case(256, 2, 1, inputs=100, predict=True),
         Case(256, 2, 100_000, inputs=100, predict=True),
         Case(512, 2, 1, inputs=512, predict=True),
         Case(2048, 2, 1, inputs=512, predict=True),
+        Case(2048, 2, 1, inputs=2048, predict=True),
+        Case(2048, 8, 1, inputs=100, predict=True),
     ],
 }
 RANDOM = "random"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-
+from itertools import cycle
 import numpy as np
 
 from experiments.contenders import Task, Trainer
@@ -67,16 +67,17 @@ def training_timer(case: Case, make_trainer: Callable[[Task], Trainer], window: 
 
 def prediction_timer(case: Case, make_trainer: Callable[[Task], Trainer], is_peer: bool) -> tuple[Timer, str]:
     """A peer may take many rows in parts that fit the cache, if that is faster."""
-    x, _ = case.data(case.batch)
+    batches = cycle(case.batches_to_predict())
     trainer = make_trainer(Task(case.network(), *case.data(case.outputs), case.outputs, steps=1))
     trainer.train()  # scikit-learn predicts only once fitted
 
     def in_parts() -> np.ndarray:
+        x = next(batches)
         starts = range(0, len(x), PART_ROWS)
         return np.concatenate([trainer.predict(x[start : start + PART_ROWS]) for start in starts])
 
-    ways: dict[str, Callable[[], np.ndarray]] = {"one call": partial(trainer.predict, x)}
-    if is_peer and len(x) > PART_ROWS:
+    ways: dict[str, Callable[[], np.ndarray]] = {"one call": lambda: trainer.predict(next(batches))}
+    if is_peer and case.batch > PART_ROWS:
         ways[f"parts of {PART_ROWS:,} rows"] = in_parts
     # engine="auto" compiles only once its calls have cost about as much as compiling does.
     warm_up = AUTO_WARM_UP_SECONDS if getattr(trainer, "engine", "") == "auto" else 0

@@ -27,7 +27,7 @@ def compare(request):
         cells = []
         for name, own in seconds.items():
             ratio = median(mine / first for mine, first in zip(own, seconds[names[0]], strict=True))
-            cells.append(f"{name} {median(own) * 1e3:,.1f} ms ({ratio:.2f})")
+            cells.append(f"{name} {median(own) * 1e3:,.3f} ms ({ratio:.2f})")
         request.config.stash.setdefault(COMPARISONS, []).append(f"{request.node.name}: {', '.join(cells)}")
 
     return run

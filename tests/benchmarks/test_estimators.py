@@ -1,6 +1,7 @@
-"""Whole fits beside scikit-learn's, with equal settings. Each is its process's first, so compiling counts."""
+"""Beside scikit-learn's, with equal settings. Each fit is its process's first, so compiling counts."""
 
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.preprocessing import scale
 
 import ournet.sklearn
 from experiments.datasets import load_mnist
+from experiments.scaling.timing import AUTO_WARM_UP_SECONDS, call_seconds, wait_until_idle
 from tests.benchmarks.fresh_process import in_fresh_process, timed_estimator
 
 SETTINGS = {
@@ -43,3 +45,24 @@ def test_bundled_data(compare, dataset, setting):
 def test_ten_epochs_of_mnist(compare, dtype):
     data = load_mnist()
     compare(**first_fits("MLPClassifier", data.x_train.astype(dtype), data.y_train, max_iter=10))
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize("activation", ["relu", "tanh"])  # after tanh there are no zeros to skip
+@pytest.mark.parametrize(("width", "depth"), [(100, 1), (512, 2), (2048, 2), (2048, 6)])
+def test_one_row(compare, width, depth, activation):
+    x = np.random.default_rng(0).standard_normal((64, 512), np.float32)
+    rows = cycle(x[:, None])
+
+    def timer(module):
+        estimator = module.MLPRegressor((width,) * depth, activation, max_iter=1, random_state=0)
+        estimator.fit(x, x[:, 0])
+
+        def seconds(window=0.1):
+            wait_until_idle()
+            return call_seconds(lambda: estimator.predict(next(rows)), window)
+
+        seconds(AUTO_WARM_UP_SECONDS)
+        return seconds
+
+    compare(ournet=timer(ournet.sklearn), sklearn=timer(neural_network))

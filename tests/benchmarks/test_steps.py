@@ -6,6 +6,7 @@ A training round is one whole `fit` with its code already compiled. `extra_info`
 import os
 import random
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -54,7 +55,12 @@ def test_steps(benchmark, warm_up, case, engine):
 @pytest.mark.benchmark(max_time=0.3)
 @pytest.mark.parametrize("case", [case for case in CASES if case.predict])
 def test_predict(benchmark, warm_up, case, engine):
-    net, (x, _) = case.network(), case.data(case.batch)
-    warm_up(lambda: net.predict(x, engine=engine))
-    output = benchmark(net.predict, x, engine=engine)
+    net, batches = case.network(), cycle(case.batches_to_predict())
+
+    def predict():
+        x = next(batches)
+        return x, net.predict(x, engine=engine)
+
+    warm_up(predict)
+    x, output = benchmark(predict)
     np.testing.assert_allclose(output[:100], net.predict(x[:100], engine="numpy"), atol=1e-5)

@@ -41,3 +41,10 @@ def test_random_shapes_follow_their_seed_and_names_tell_cases_apart(seed):
     cases = suites.cases_of(suites.NAMES, seed)
     assert len({case.name for case in cases}) == len(cases)
     assert [case.width > suites.NARROW for case in suites.drawn(seed)] == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize(("rows", "batches"), [(1, 64), (1000, 1)])
+def test_few_rows_to_predict_change_from_call_to_call(rows, batches):
+    found = Case(4, 1, rows, inputs=3, predict=True).batches_to_predict()
+    assert {batch.shape for batch in found} == {(rows, 3)}
+    assert len({batch.tobytes() for batch in found}) == batches
