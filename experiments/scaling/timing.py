@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
+
 import numpy as np
 
 from experiments.contenders import Task, Trainer

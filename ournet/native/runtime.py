@@ -107,8 +107,10 @@ def shared_team(target: Target, tasks: int) -> Callable[[int, float], None]:
             team = idle.pop()
         except IndexError:
             team = Team(target, tasks)
-        team.run(steps, seconds)
-        idle.append(team)
+        try:
+            team.run(steps, seconds)
+        finally:
+            idle.append(team)
 
     return run
 

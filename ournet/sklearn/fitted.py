@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -28,11 +29,16 @@ class Fitted(Parameters):
     # Made when first read. Until then nobody can have edited them, and `predict` need not look.
     @cached_property
     def coefs_(self) -> list[Array]:
-        return [layer[0].copy() for layer in self._network.variables.params if layer]
+        return self._copies("coefs_", 0)
 
     @cached_property
     def intercepts_(self) -> list[Array]:
-        return [layer[1].copy() for layer in self._network.variables.params if layer]
+        return self._copies("intercepts_", 1)
+
+    def _copies(self, name: str, place: int) -> list[Array]:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError(f"this {type(self).__name__} has no {name} until it is fitted")
+        return [layer[place].copy() for layer in self._network.variables.params if layer]
 
     def _forget_weight_attributes(self) -> None:
         for name in WEIGHT_ATTRIBUTES:
@@ -53,6 +59,7 @@ class Fitted(Parameters):
             if _forms(weights) == _forms(held) and (outputs := self._direct_outputs(X, weights)) is not None:
                 return outputs
             if len(weights) != len(held) or not all(map(np.array_equal, weights, held)):
+                self._network = copy(self._network)  # a shallow copy of the estimator may share it
                 self._network.set_weights(weights)
         return self._objective.prediction(self._network.predict(X, engine=self.engine, threads=self.threads))
 

@@ -19,7 +19,7 @@ from ournet.batches import Position
 from ournet.data import read_inputs
 from ournet.model import Model, Variables
 from ournet.network import Network
-from ournet.sklearn.fitted import X_RULES, Fitted
+from ournet.sklearn.fitted import WEIGHT_ATTRIBUTES, X_RULES, Fitted
 from ournet.sklearn.monitor import Monitor
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import InverseScaling
@@ -56,6 +56,8 @@ class Perceptron(Fitted, BaseEstimator):
         if fresh and self.__sklearn_is_fitted__():
             del self._network  # after a failure, old weights must not meet new classes
             self._forget_weight_attributes()
+        if fresh and (incremental or self.warm_start) and not WEIGHT_ATTRIBUTES.isdisjoint(vars(self)):
+            raise ValueError("fit the estimator once before assigning coefs_ or intercepts_ to go on from")
         X, y = validate_data(
             self, X, y, reset=fresh, multi_output=True, y_numeric=not is_classifier(self), **X_RULES
         )

@@ -23,7 +23,7 @@ CLAIMED, PATIENCE, FINISHED = 0, 16, 32  # its last turn claimed and finished, a
 
 SPINS_BEFORE_STEALING = 100
 SPINS_BEFORE_YIELDING = 1000
-SPINS_BEFORE_RESTING = 3000  # about a millisecond
+SPINS_BEFORE_RESTING = 3000  # about a millisecond, on an idle core
 FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
 
 

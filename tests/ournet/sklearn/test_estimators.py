@@ -1,4 +1,5 @@
 import pickle
+from copy import copy as shallow_copy
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,25 @@ def test_every_edit_to_a_wide_network_is_used_and_checked(engine, rows):
     model.coefs_[-1] = kernel * np.nan
     with pytest.raises(ValueError, match="weight 4 holds NaN"):
         model.predict(x)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "native"])
+def test_new_weights_for_a_shallow_copy_leave_the_original_alone(engine):
+    model = small(MLPRegressor, engine=engine).fit(X, Y)
+    before, pruned = model.predict(X), shallow_copy(model)
+    pruned.coefs_ = [0 * kernel for kernel in pruned.coefs_]
+    np.testing.assert_array_equal(pruned.predict(X), model.intercepts_[-1][0])
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_an_unfitted_estimator_has_no_weights_and_does_not_ignore_assigned_ones(method):
+    model = small(MLPRegressor, warm_start=True)
+    with pytest.raises(AttributeError, match="no coefs_ until it is fitted"):
+        _ = model.coefs_
+    model.coefs_ = small(MLPRegressor).fit(X, Y).coefs_
+    with pytest.raises(ValueError, match="once before assigning"):
+        getattr(model, method)(X, Y)
 
 
 def test_weights_follow_a_new_fit_and_a_failed_one_leaves_none():
