@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +46,7 @@ class Batches:
         self.shuffle, self.seed, self.subset = shuffle, seed, subset
         self._epoch, self._order = -1, np.empty(0, np.intp)
         self._rooms = [self._order] * 2
+        self._unshuffled: deque[tuple[int, Array]] = deque()  # whole epochs, and their places in a chunk
 
     def steps_left_in_epoch(self, position: Position) -> int:
         return -(-(self.rows - position.row) // self.batch_size)
@@ -59,7 +62,11 @@ class Batches:
         while taken < steps:
             count = min(steps - taken, self.steps_left_in_epoch(position))
             stop = min(position.row + count * self.batch_size, self.rows)
-            order[used : used + stop - position.row] = self._rows(position.epoch, position.row, stop)
+            place = order[used : used + stop - position.row]
+            if self.shuffle and len(place) == self.rows:
+                self._unshuffled.append((position.epoch, place))
+            else:
+                place[:] = self._numbers(self._rows(position.epoch, position.row, stop))
             ends = np.arange(used + self.batch_size, used + count * self.batch_size + 1, self.batch_size)
             ends[-1] = used = used + stop - position.row
             bounds.append(ends)
@@ -68,9 +75,19 @@ class Batches:
             if stop == self.rows:
                 position = position.at_epoch_start()
                 epoch_ends.append(taken)
-        order = order[:used] if self.subset is None else self.subset[order[:used]]
+        self.shuffle_epochs()
         consecutive = not self.shuffle and self.subset is None
-        return Chunk(order, np.concatenate(bounds), consecutive, epoch_ends, position)
+        return Chunk(order[:used], np.concatenate(bounds), consecutive, epoch_ends, position)
+
+    def shuffle_epochs(self) -> None:
+        """The last part of `chunk`. A thread that waits for that chunk may call this to share the work."""
+        with suppress(IndexError):
+            while True:
+                epoch, place = self._unshuffled.popleft()
+                place[:] = self._numbers(epoch_order(self.seed, epoch, self.rows))
+
+    def _numbers(self, rows: Array) -> Array:
+        return rows if self.subset is None else self.subset[rows]
 
     def _rows(self, epoch: int, start: int, stop: int) -> Array:
         if not self.shuffle:

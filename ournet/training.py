@@ -158,6 +158,7 @@ class Training:
                 thread.start()
         try:
             yield
+            self.batches.shuffle_epochs()
         finally:
             if thread is not None and thread.is_alive():
                 thread.join()
