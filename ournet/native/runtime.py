@@ -81,8 +81,9 @@ class Team:
     def run(self, steps: int, seconds: float) -> None:
         """`steps` is the address of each step's program's address, then 0. `seconds` is an estimate."""
         for helper in self._helpers:
-            if not helper.is_awake and (
-                seconds > LONG_SECONDS or perf_counter() - self._last_run < CLOSE_SECONDS
+            # One that seems awake may be on its way to rest, and would sleep through a long run.
+            if seconds > LONG_SECONDS or (
+                not helper.is_awake and perf_counter() - self._last_run < CLOSE_SECONDS
             ):
                 helper.wake()
         self._lead(steps)

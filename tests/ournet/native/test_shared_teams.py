@@ -12,6 +12,7 @@ import pytest
 
 from ournet import Dense
 from ournet.native import runtime, tracing
+from ournet.native.target import Target, host_cpu
 from tests.cases import Case
 
 WIDE = Case((Dense(700, "relu"), Dense(600, "tanh"), Dense(3)), (500,))
@@ -124,3 +125,18 @@ print("parent", threading.active_count(), is_right())
 def test_predicting_goes_on_across_a_fork_and_while_python_exits():
     done = subprocess.run([sys.executable, "-c", FORK_AND_EXIT], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "child True\nparent 1 True\nexit True\n"), done.stderr
+
+
+def test_a_long_run_calls_back_a_helper_that_was_just_leaving():
+    arrivals, may_leave = threading.Semaphore(0), threading.Event()
+    team, no_steps = runtime.Team(Target.of(host_cpu(), np.dtype("float32")), 2), np.zeros(1, np.int64)
+    team._helpers = [runtime.Helper(lambda: (arrivals.release(), may_leave.wait()))]
+    try:
+        team.run(no_steps.ctypes.data, seconds=1)
+        assert arrivals.acquire(timeout=5)
+        team.run(no_steps.ctypes.data, seconds=1)  # while the helper still counts as awake
+        may_leave.set()
+        assert arrivals.acquire(timeout=5)
+    finally:
+        may_leave.set()
+        team.close()
