@@ -15,10 +15,13 @@ def checked_threads(threads: Any) -> int | None:
     return None if threads is None else int(threads)
 
 
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Pools such as joblib's set this to each worker's share.
-    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores, share = allowed_cores(), os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 import psutil
 
+from ournet.threads import allowed_cores
+
 _ROOT = Path(__file__).resolve().parents[2]
 _TIMED_CODE = ("ournet", "keras_ref", "experiments/harness", "experiments/contenders")
 
@@ -36,12 +38,6 @@ def versions(distributions: Iterable[str]) -> str:
     return ", ".join([f"python {platform.python_version()}", *libraries])
 
 
-def usable_cores() -> int:
-    if sys.platform == "darwin":  # macOS has no affinity
-        return psutil.cpu_count() or 1
-    return len(psutil.Process().cpu_affinity())
-
-
 def describe_machine() -> dict[str, Any]:
     """The columns of runs.csv that describe this machine."""
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
@@ -49,7 +45,7 @@ def describe_machine() -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": _cpu_name(),
         "blas": f"{blas['name']} {blas.get('version', '')}".strip(),
-        "threads": usable_cores(),
+        "threads": allowed_cores(),
     }
     return columns | {"machine": digest(columns, round(psutil.virtual_memory().total / 2**30))}
 

@@ -61,7 +61,7 @@ FIXED = {
         Case(32, 2, 32, inputs=784, convolution=True),
     ],
     "predict": [
-        Case(8, 1, 100_000, inputs=8, outputs=1, predict=True),
+        Case(8, 1, 100_000, inputs=300, outputs=1, predict=True),
         Case(33, 3, 1, inputs=10, outputs=1, predict=True),
         Case(33, 3, 100_000, inputs=10, outputs=1, predict=True),
         Case(256, 2, 1, inputs=100, predict=True),

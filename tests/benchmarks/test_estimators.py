@@ -49,14 +49,14 @@ def test_ten_epochs_of_mnist(compare, dtype):
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 @pytest.mark.parametrize("activation", ["relu", "tanh"])  # after tanh there are no zeros to skip
-@pytest.mark.parametrize(("width", "depth"), [(100, 1), (512, 2), (2048, 2), (2048, 6)])
+@pytest.mark.parametrize(("width", "depth"), [(100, 1), (512, 2), (2048, 2), (2048, 8)])
 def test_one_row(compare, width, depth, activation):
     x = np.random.default_rng(0).standard_normal((64, 512), np.float32)
     rows = cycle(x[:, None])
 
     def timer(module):
-        estimator = module.MLPRegressor((width,) * depth, activation, max_iter=1, random_state=0)
-        estimator.fit(x, x[:, 0])
+        shape = {"hidden_layer_sizes": (width,) * depth, "activation": activation}
+        estimator = module.MLPRegressor(**shape, max_iter=1, random_state=0).fit(x, x[:, 0])
 
         def seconds(window=0.1):
             wait_until_idle()
