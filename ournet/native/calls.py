@@ -49,7 +49,7 @@ class CallWriter:
             return self._fused(nodes, block)
         if node.op == "move":
             return self._move(node, block)
-        if node.op in ("load", "load_sparse", "store"):
+        if node.op in ("load", "load_sparse", "load_checked", "store"):
             return self._transfer(node, block)
         return product_calls(self.target, self._factors(node, block), block.room)
 

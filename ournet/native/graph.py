@@ -43,7 +43,7 @@ class Domain(NamedTuple):
 class Node:
     """A matrix and the operation that makes it. Beside the element-wise ones and the sources, these are:
 
-    load, load_sparse, store   rows of a stream
+    load, store                rows of a stream; so are load_sparse and load_checked
     row_sum, row_max           along each row
     product                    A B or A Bᵀ, by the rows of A
     outer_product              Aᵀ B, by the rows of the result; without A, B's column sums

@@ -54,10 +54,18 @@ class Memory:
 class Stream:
     """Rows of an array, chosen as in `batches.Chunk`. Programs hold its address, so it can be re-aimed."""
 
+    MARK = 3  # its words are the addresses of an array, `order` and `bounds`, and then this
+
     def __init__(self, width: int) -> None:
         self.width = width
-        self._addresses = np.zeros(3, np.int64)
-        self.address = self._addresses.ctypes.data
+        words = np.zeros(self.MARK + 1, np.int64)
+        self._addresses, self._words, self.address = words[: self.MARK], words.data, words.ctypes.data
+
+    def take_mark(self) -> int:
+        """Whether a checked load has met NaN or infinity since the last call."""
+        if is_marked := self._words[self.MARK]:
+            self._words[self.MARK] = 0
+        return is_marked
 
     def aim(self, array: Array, order: Array, bounds: Array) -> None:
         self._arrays = array, order, bounds

@@ -78,7 +78,8 @@ class NativePredictor:
             self.variables.load(variables)
             for start in range(0, len(x), size):
                 self._run(tasks, variables, x[start : start + size], output[start : start + size])
-        if np.isnan(output[:, 0]).any():
+            is_marked = self.streams[0].take_mark()
+        if is_marked:
             x.require_finite()
         return output
 
@@ -114,15 +115,13 @@ class NativePredictor:
 
     def _compile(self, like: Variables, rows: int, tasks: int, streams: tuple[Stream, Stream]) -> Program:
         graph = Graph(self.target, rows, tasks)
-        x = load(graph, streams[0], (self.width,))
+        x = load(graph, streams[0], (self.width,), "load_checked")
         with naming_the_part():
             variables = self.variables.symbols(graph, like._replace(slots=[]))
             output: Any = infer(self.layers, variables, x.reshape(rows, *self.model.shapes[0]))
             if output.shape != (rows, self.outputs):
                 raise ValueError(f"its output has shape {output.shape}, not {(rows, self.outputs)}")
-            # NaN or infinity in a row makes its output NaN, so that the input needs no pass of its own.
-            output = output + (x * 0).sum(axis=-1, keepdims=True)
-        return Program(graph, [graph.like(output.node, "store", output.node, detail=streams[1])])
+        return Program(graph, [x.node, graph.like(output.node, "store", output.node, detail=streams[1])])
 
     def _one_row(self, like: Variables, tasks: int) -> OneRow:
         shape, native, lock = (1, *self.model.shapes[0]), self.variables, self.lock
@@ -133,7 +132,7 @@ class NativePredictor:
         program = self._compile(like, 1, tasks, streams)
         native.memory.kept += program, streams
         steps = native.memory.keep(np.array([program.address, 0], np.int64))
-        run, seconds, cells = shared_team(self.target, tasks), self._seconds(1), output.reshape(-1).data
+        run, seconds, take_mark = shared_team(self.target, tasks), self._seconds(1), streams[0].take_mark
 
         def one_row(variables: Variables, x: Any) -> Array | None:
             if type(x) is not np.ndarray or x.shape != shape or x.dtype.char not in "fd":
@@ -143,6 +142,6 @@ class NativePredictor:
                     native.load(variables)
                 row[...] = x
                 run(steps, seconds)
-                return output.copy() if cells[0] == cells[0] else None
+                return None if take_mark() else output.copy()
 
         return one_row

@@ -67,10 +67,10 @@ def _stored(shape: Shape) -> tuple[int, int]:
     return (1, rows) if width == 1 else (rows, width)
 
 
-def load(graph: Graph, stream: Stream, shape: Shape) -> Any:
+def load(graph: Graph, stream: Stream, shape: Shape, op: str = "load") -> Any:
     """A batch of the stream's rows."""
     rows = graph.batch_size
-    flat = Symbol(graph, graph.add("load", (), rows, stream.width, True, stream), (rows, stream.width))
+    flat = Symbol(graph, graph.add(op, (), rows, stream.width, True, stream), (rows, stream.width))
     return flat.reshape(rows, *shape)
 
 

@@ -7,6 +7,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import psutil
@@ -132,3 +133,18 @@ def test_auto_goes_by_the_size_of_the_job():
     x, y = SINE.data(1000)
     assert SINE.network().fit(x, y, batch_size=100, steps=10).engine == "numpy"
     assert SINE.network().fit(x, y, batch_size=100, steps=2000).engine == "native"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [1, 3, 16, 37])
+@pytest.mark.parametrize("rows", [1, 3000])
+def test_predict_refuses_a_value_that_is_not_finite_wherever_it_lies(rows, width, dtype):
+    net = nn.Network([nn.Dense(4, "tanh"), nn.Dense(1)], width, dtype=dtype)  # tanh would hide an infinity
+    x = np.random.default_rng(0).standard_normal((rows, width)).astype(dtype)
+    for row, column, value in product({0, rows - 1}, {0, width // 2, width - 1}, [np.nan, np.inf, -np.inf]):
+        bad = x.copy()
+        bad[row, column] = value
+        with pytest.raises(ValueError, match="NaN, infinity"):
+            net.predict(bad, engine="native", threads=2)
+        found = net.predict(x, engine="native", threads=2)
+        np.testing.assert_allclose(found, net.predict(x, engine="numpy"), atol=1e-5)

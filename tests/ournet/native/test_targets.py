@@ -9,6 +9,7 @@ import ournet as nn
 from ournet import Dense
 from ournet.data import read_data
 from ournet.native import jit, target
+from ournet.native.kernels.copies import transfer
 from ournet.native.kernels.one_row import row_product
 from ournet.native.kernels.product import dot_products
 from ournet.native.target import Cpu, Target
@@ -45,6 +46,8 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
         assert_engines_agree(case, *data(case), dtype, batch_size=80, steps=3, threads=2)
     wide = Case((Dense(99, "relu"), Dense(101), Dense(1)), (130,))
     assert_engines_agree(wide, *data(wide), dtype, batch_size=1, steps=3)
+    with pytest.raises(ValueError, match="NaN, infinity"):
+        wide.network(dtype).predict(np.array([[0] * 129 + [np.inf]]), engine="native")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +67,7 @@ def test_every_kernel_compiles_without_library_calls(cpu, present, absent):
             kernels.update(dict.fromkeys(engine.programs[80].kernels))
     assert {write.__name__ for write, *_ in kernels} >= {"product", "sparse_product", "fused", "move", "work"}
     kernels[row_product, True] = kernels[dot_products,] = None
+    kernels[transfer, "load_checked", 0] = kernels[transfer, "load_checked", 3] = None
     named = {f"kernel{number}": kernel for number, kernel in enumerate(kernels)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
     assert present in assembly
