@@ -4,41 +4,17 @@ import gzip
 import math
 import struct
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from experiments.datasets.dataset import DataError, check_size
+from experiments.datasets.dataset import DataError, check_size, reading
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 MAX_DIMENSIONS = 8
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 2**20
-
-
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a damaged or foreign file raises into one line that names it."""
-    try:
-        yield
-    except DataError:
-        raise
-    except FileNotFoundError:
-        raise DataError(f"{path}: no such file") from None
-    except struct.error:
-        raise DataError(f"{path} is cut short: its {kind} header is incomplete") from None
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        zlib.error,
-        zipfile.BadZipFile,
-    ) as error:
-        raise DataError(f"{path} cannot be read as {kind}: {' '.join(str(error).split())}") from None
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -63,18 +39,12 @@ def read_idx(path: Path) -> np.ndarray:
         return array.reshape(shape)
 
 
-def npz_names(path: Path) -> list[str]:
-    with reading(path, "NPZ"), zipfile.ZipFile(path) as archive:
-        return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-
-
 def read_npz(path: Path, names: Sequence[str]) -> list[np.ndarray]:
     """Read the named arrays of an NPZ file."""
-    present = npz_names(path)
-    for name in names:
-        if name not in present:
-            raise DataError(f"{path} has no array {name!r}; it has {', '.join(present) or 'none'}")
     with reading(path, "NPZ"), zipfile.ZipFile(path) as archive:
+        present = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+        for name in sorted(set(names) - set(present)):
+            raise DataError(f"{path} has no array {name!r}; it has {', '.join(present) or 'none'}")
         return [_read_member(archive, name, f"{path}, array {name!r}") for name in names]
 
 

@@ -1,61 +1,67 @@
-"""Turn a table's columns of text into numbers or categories, naming the row and column of any mistake."""
+"""Turn a column of text into numbers or categories, naming the row of any mistake."""
 
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
+import pandas as pd
 
-from experiments.datasets.csv_file import TEXT, Table
-from experiments.datasets.dataset import LARGEST_VALUE, DataError
-from experiments.datasets.number_format import NUMBER_LIKE, NumberFormat
+from experiments.datasets.cells import MISSING, NUMBER_LIKE, QUANTITY, NumberFormat
+from experiments.datasets.dataset import LARGEST_VALUE, DataError, listed
 
 INVISIBLE = re.compile("[\\x00-\\x1f\\u200b\\ufeff]")  # would make two categories that look alike
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
+FEW_LABELS = 20
+MAX_CATEGORIES = 1000
 
 
-@dataclass(frozen=True)
 class Column:
-    table: Table
-    position: int
-    number_format: NumberFormat
+    """`cells` is indexed by file and line. A `declared` column holds categories, exactly as written."""
 
-    @property
-    def cells(self) -> list[str]:
-        return self.table.cells[:, self.position].tolist()
+    def __init__(self, cells: pd.Series, number_format: NumberFormat, declared: bool) -> None:
+        self.cells, self.number_format, self.declared = cells, number_format, declared
+        self.counts = Counter(cells.tolist())
+        self.numbers = {cell: n for cell in self.counts if (n := number_format.parse(cell)) is not None}
+        self.words = [c for c in self.counts if c not in self.numbers and c.casefold() not in MISSING]
+        self.is_text = declared or self._holds_labels()
 
-    def error(self, cell: str, problem: str) -> DataError:
-        """An error at the first row that holds `cell`."""
-        line = self.table.lines[self.cells.index(cell)]
-        return DataError(
-            f"{self.table.path}, row {line}, column {self.table.names[self.position]!r}: {problem}"
-        )
-
-    def is_text(self) -> bool:
-        """One number is enough to make a column numeric, so a typo cannot turn it into categories."""
-        cells = [cell for cell in set(self.cells) if cell.casefold() not in MISSING]
-        if any(self.number_format.parse(cell) is not None for cell in cells):
+    def _holds_labels(self) -> bool:
+        """Neither a typo among numbers nor a unit after them may turn a column into categories."""
+        words, numbers = self.words, self.numbers
+        with_digits = [word for word in words if NUMBER_LIKE.match(word)]
+        if not words or (not numbers and 2 * len(with_digits) < len(words)):
+            return bool(words)
+        if len(words) + len(numbers) > FEW_LABELS or any(map(QUANTITY.fullmatch, words)):
             return False
-        return 2 * sum(bool(NUMBER_LIKE.match(cell)) for cell in cells) < len(cells)
+        if numbers:  # such as 0, 1, 2 and "3+": both kinds are too common to be slips
+            rarest = min(sum(map(self.counts.__getitem__, numbers)), *map(self.counts.__getitem__, words))
+            return all(n.is_integer() for n in numbers.values()) and rarest > max(1, len(self.cells) // 100)
+        # Fractions that all end alike have a unit, even one that we do not know.
+        endings = {word.lstrip("0123456789.,-") for word in words}
+        return len(endings) > 1 or not any(re.match(r"-?\d+[.,]\d", word) for word in words)
 
-    def numbers(self, allow_missing: bool) -> np.ndarray:
-        """The values as float64, with NaN where one is missing."""
-        cells = self.cells
-        values = {cell: self._number(cell, allow_missing) for cell in dict.fromkeys(cells)}
-        return np.array([values[cell] for cell in cells])
+    def complain(self, cells: Sequence[str], problem: str) -> None:
+        """Report the first row that holds any of `cells`, which stands for {} in `problem`."""
+        for (path, line), cell in self.cells[self.cells.isin(cells)].items() if cells else ():
+            problem = problem.replace("{}", repr(cell[:40]))
+            raise DataError(f"{path}, row {line}, column {self.cells.name!r}: {problem}")
 
-    def _number(self, cell: str, allow_missing: bool) -> float:
-        value = self.number_format.parse(cell)
-        if value is not None and abs(value) <= LARGEST_VALUE:
-            return value
-        if value is not None:
-            raise self.error(cell, f"{cell[:40]} is too large for float32")
-        if cell.casefold() not in MISSING:
-            raise self.error(cell, f"{cell[:40]!r} is not a number. {self._advice(cell)}")
+    def values(self, allow_missing: bool) -> pd.Series:
+        """Floats or text, with NaN where a value is missing."""
+        # "None" is an ordinary category, where "NA" or "?" is one only if the user says so.
+        gaps = {""} if self.declared else MISSING - {"none"} if self.is_text else MISSING
+        missing = [cell for cell in self.counts if cell not in self.numbers and cell.casefold() in gaps]
+        meanings = self._categories(missing) if self.is_text else self._numbers()
         if not allow_missing:
-            raise self._missing(cell)
-        return np.nan
+            self.complain(missing, 'the value is missing ({}). Fill it in, or set data.missing = "drop"')
+        return self.cells.map(meanings).astype(object if self.is_text else float)
+
+    def _numbers(self) -> dict[str, float]:
+        large = [cell for cell, number in self.numbers.items() if abs(number) > LARGEST_VALUE]
+        self.complain(large, "{} is too large for float32")
+        for word in self.words[:1]:
+            self.complain(self.words, f"{{}} is not a number. {self._advice(word)}")
+        return self.numbers
 
     def _advice(self, cell: str) -> str:
         decimal = self.number_format.decimal
@@ -65,27 +71,19 @@ class Column:
             return f"The decimal mark here is {decimal!r} (data.decimal)"
         return "Correct it, or list the column in data.categorical or data.ignore"
 
-    def _missing(self, cell: str) -> DataError:
-        shown = f" ({cell!r})" if cell else ""
-        return self.error(cell, f'the value is missing{shown}. Fill it in, or set data.missing = "drop"')
+    def _categories(self, missing: list[str]) -> dict[str, str]:
+        common_first = [cell for cell, _ in self.counts.most_common() if cell not in missing]
+        clean = {cell: " ".join(unicodedata.normalize("NFC", cell).split()) for cell in common_first}
+        self.complain([c for c in clean if INVISIBLE.search(clean[c])], "{} holds an invisible character")
+        usual = {name.casefold(): name for name in reversed(clean.values())}
+        for cell, name in clean.items():
+            if name != usual[name.casefold()] and not self.declared:
+                advice = "If they differ, list the column in data.categorical"
+                self.complain([cell], f"{{}} is {usual[name.casefold()]!r} elsewhere. {advice}")
+        return clean
 
-    def categories(self, allow_missing: bool, declared: bool) -> np.ndarray:
-        """The values as text, with "" where one is missing. A `declared` column is taken as it is written."""
-        cells = self.cells
-        clean = {cell: " ".join(unicodedata.normalize("NFC", cell).split()) for cell in set(cells)}
-        usual_spelling: dict[str, str] = {}
-        for cell, _ in Counter(cells).most_common():
-            # "None" is an ordinary category, where "NA" or "?" is one only if the user says so.
-            if not cell or (not declared and cell.casefold() in MISSING - {"none"}):
-                if not allow_missing:
-                    raise self._missing(cell)
-                clean[cell] = ""
-            if INVISIBLE.search(clean[cell]):
-                raise self.error(cell, f"{cell[:40]!r} holds an invisible character")
-            usual = usual_spelling.setdefault(clean[cell].casefold(), clean[cell])
-            if usual != clean[cell] and not declared:
-                raise self.error(
-                    cell,
-                    f"{cell!r} is {usual!r} elsewhere. If they differ, list the column in data.categorical",
-                )
-        return np.array([clean[cell] for cell in cells], TEXT)
+    def check_not_names(self) -> None:
+        distinct, rows = len(self.counts), len(self.cells)
+        if self.is_text and not self.declared and (distinct > MAX_CATEGORIES or 2 * distinct > rows >= 20):
+            problem = f"{distinct:,} different values ({listed(self.counts, 3)}) look like names"
+            self.complain(self.words, f"{problem}. List the column in data.ignore, or in data.categorical")

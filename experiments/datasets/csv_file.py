@@ -1,42 +1,21 @@
-"""Read a CSV file into named columns of text. What the text means is left to `columns.py`."""
+"""A CSV file as a frame of text. What the text means is left to `columns.py`."""
 
 import csv
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable
+from itertools import islice, product
 from pathlib import Path
+from typing import TextIO
 
-import numpy as np
+import pandas as pd
 
-from experiments.datasets.arrays import reading
-from experiments.datasets.dataset import DataError
+from experiments.datasets.dataset import MAX_CSV_BYTES, DataError, listed, reading
 
 DELIMITERS = ",;\t|"
-TOTALS = ("total", "totals", "grand total", "sum")
-MAX_BYTES = 2**28
+TOTALS = r"(?i)(totals?|grand total|sum):?"
 MAX_TITLE_ROWS = 50
-CHUNK_CELLS = 2**16
-TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
-
-Row = tuple[int, list[str]]  # the line's number in the file, and its cells
-
-
-@dataclass(frozen=True)
-class Table:
-    path: Path
-    delimiter: str
-    lines: np.ndarray  # each row's line number in the file
-    names: list[str]
-    cells: np.ndarray  # (rows, columns)
-
-    def position(self, name: str, key: str) -> int:
-        """The index of the column that the setting `key` names."""
-        keys = [name_key(own) for own in self.names]
-        if name_key(name) not in keys:
-            raise DataError(f"{key}: {self.path} has no column {name!r}; it has {listed(self.names)}")
-        return keys.index(name_key(name))
+SPARE_COLUMNS = 4  # read beyond the header's, to see whether a row has too many cells
 
 
 def name_key(name: str) -> str:
@@ -44,100 +23,81 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).lstrip("\ufeff").casefold().split())
 
 
-def listed(values: Sequence[str], limit: int = 12) -> str:
-    return ", ".join(repr(value[:40]) for value in values[:limit]) + (", ..." if len(values) > limit else "")
-
-
-def read_table(path: Path, target: str, encoding: str = "utf-8-sig") -> Table:
-    """Read the rows below the header, which is the first row that names `target`. Blank rows are skipped."""
-    with reading(path, "CSV"):
-        _check_file_size(path)
+def read_table(path: Path, target: str, encoding: str = "utf-8-sig") -> tuple[pd.DataFrame, str]:
+    """The rows below the header that names `target`, indexed by line number; and the delimiter."""
+    with reading(path, "CSV", MAX_CSV_BYTES), open(path, encoding=encoding) as file:
         try:
-            with open(path, encoding=encoding, newline="") as file:
-                top = list(islice(file, MAX_TITLE_ROWS + 1))
-                skipped, delimiter = _find_header(top, target, path)
-                file.seek(0)
-                return _table(_rows(islice(file, skipped, None), delimiter, skipped, path), delimiter, path)
+            above, delimiter, width = _find_header(list(islice(file, MAX_TITLE_ROWS + 1)), target, path)
+            cells = _parse(file, above, delimiter, width)
         except UnicodeError:
             raise DataError(
                 f'{path} is not {encoding.removesuffix("-sig")} text: save it as "CSV UTF-8", '
                 'or set data.encoding, for example to "cp1252" or "utf-16"'
             ) from None
+        except (pd.errors.ParserError, csv.Error) as error:
+            file.seek(0)
+            row = next((f", row {row}" for row, line in enumerate(file, 1) if line.count('"') % 2), "")
+            raise DataError(f"{path}{row}: check its quotation marks ({error})") from None
+    return _named(_full_rows(cells, width, path), path), delimiter
 
 
-def read_byte_table(path: Path) -> np.ndarray:
-    """Read a CSV file of integers from 0 to 255, with or without a header, at one byte per cell."""
-    with reading(path, "a CSV file of integers from 0 to 255"), open(path, encoding="utf-8-sig") as file:
-        _check_file_size(path)
-        has_header = not file.readline().lstrip('"')[:1].isdigit()
-        file.seek(0)
-        with warnings.catch_warnings(action="ignore"):  # a file with no rows is the caller's to report
-            return np.loadtxt(file, np.uint8, delimiter=",", quotechar='"', skiprows=int(has_header), ndmin=2)
-
-
-def _check_file_size(path: Path) -> None:
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise DataError(f"{path} has {size:,} bytes; the limit for CSV is {MAX_BYTES:,}. Save it as NPZ")
-
-
-def _find_header(lines: list[str], target: str, path: Path) -> tuple[int, str]:
-    """Return the number of lines above the header, and the delimiter that makes `target` a cell of it."""
+def _find_header(lines: list[str], target: str, path: Path) -> tuple[int, str, int]:
+    """The number of lines above the header, the delimiter that makes `target` a cell of it, and its width."""
     fullest: list[str] = []
     found = []
-    for index, line in enumerate(lines):
-        for delimiter in DELIMITERS:
-            try:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            except csv.Error as error:
-                raise DataError(f"{path}, row {index + 1}: {error}") from None
-            names = [cell.strip() for cell in cells if cell.strip()]
-            fullest = max(fullest, names, key=len)
-            if len(names) > 1 and name_key(target) in map(name_key, names):
-                found.append((-len(names), index, delimiter))
+    for (above, line), delimiter in product(enumerate(lines), DELIMITERS):
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        names = {position: cell.strip() for position, cell in enumerate(cells, 1) if cell.strip()}
+        fullest = max(fullest, list(names.values()), key=len)
+        if len(names) > 1 and name_key(target) in map(name_key, names.values()):
+            found.append((-len(names), above, delimiter, max(names)))
     if not found:
         seen = f"the fullest row at its top has {listed(fullest)}" if fullest else "the file is empty"
         raise DataError(f"data.target: {path} has no header with {target!r} and another column; {seen}")
     return min(found)[1:]  # a title may name the target too, but has fewer cells
 
 
-def _rows(lines: Iterable[str], delimiter: str, skipped: int, path: Path) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = skipped + 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(f"{path}, row {line}: check its quotation marks ({error})") from None
+def _parse(file: TextIO, above: int, delimiter: str, width: int) -> pd.DataFrame:
+    """Every row that is not blank. A cell that a row lacks is None."""
+    file.seek(0)
+    list(islice(file, above))
+    # Only the Python engine refuses stray quotation marks, and tells a short row from empty cells.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+        layout = {"sep": delimiter, "names": range(width + SPARE_COLUMNS), "index_col": False}
+        verbatim = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
+        cells = pd.read_csv(file, engine="python", skipinitialspace=True, **layout, **verbatim)
+    texts = pd.Series(["".join(filter(None, row)) for row in cells.to_numpy()], dtype=object)
+    cells.index = above + 1 + (texts.str.count("\n") + 1).cumsum().shift(fill_value=0)
+    return cells[(texts.str.strip() != "").to_numpy()]
 
 
-def _table(rows: Iterator[Row], delimiter: str, path: Path) -> Table:
-    header_line, names = next(rows)
-    while not names[-1]:
-        names.pop()
-    seen = set()
-    for name in filter(None, names):
-        if name_key(name) in seen:
-            raise DataError(f"{path}, row {header_line}: two columns are named {name!r}")
-        seen.add(name_key(name))
-    width = len(names)
-    lines, chunks = [], []
-    while chunk := list(islice(rows, CHUNK_CELLS // width + 1)):
-        for line, cells in chunk:
-            if len(cells) < width or any(cells[width:]):
-                raise DataError(
-                    f"{path}, row {line}: {len(cells)} cells, but the header has {width} ({listed(cells)})"
-                )
-            lines.append(line)
-        chunks.append(np.array([cells[:width] for _, cells in chunk], TEXT))
-    if not lines:
+def _full_rows(cells: pd.DataFrame, width: int, path: Path) -> pd.DataFrame:
+    counts, cells = cells.count(axis=1), cells.fillna("").map(str.strip)
+    for line in cells.index[(counts < width) | (cells.iloc[:, width:] != "").any(axis=1)]:
+        found = listed(cells.loc[line][: counts[line]])
+        raise DataError(f"{path}, row {line}: {counts[line]} cells, but the header has {width} ({found})")
+    return cells.iloc[:, :width]
+
+
+def _named(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A column with no name is left out if it is empty, or is the row index that pandas and R write."""
+    names, rows = cells.iloc[0], cells.iloc[1:]
+    for name in names[names.map(name_key).duplicated() & (names != "")]:
+        raise DataError(f"{path}, row {cells.index[0]}: two columns are named {name!r}")
+    if rows.empty:
         raise DataError(f"{path} has a header but no rows")
-    table = Table(path, delimiter, np.array(lines), names, np.concatenate(chunks))
-    for position, cell in enumerate(table.cells[-1]):
-        if cell.casefold().rstrip(":") in TOTALS and (table.cells[:, position] == cell).sum() == 1:
-            raise DataError(
-                f"{path}, row {lines[-1]}: {cell!r} marks a row of totals, not of data. Remove it"
-            )
-    return table
+    for position, cell in rows.iloc[-1][rows.iloc[-1].str.fullmatch(TOTALS)].items():
+        if (rows[position] == cell).sum() == 1:
+            raise DataError(f"{path}, row {rows.index[-1]}: {cell!r} marks a row of totals. Remove it")
+    for position in names.index[names == ""]:
+        if (rows[position] != "").any() and not (position == 0 and rows[0].is_unique):
+            raise DataError(f"{path}: column {position + 1} has values but no name in the header")
+    return rows.set_axis(list(names), axis=1).loc[:, list(names != "")]
+
+
+def find_columns(table: pd.DataFrame, names: Iterable[str], key: str, path: Path) -> list[str]:
+    """The table's own spelling of the `names` that the setting `key` gives."""
+    own = {name_key(name): name for name in table}
+    if unknown := [name for name in names if name_key(name) not in own]:
+        raise DataError(f"data.{key}: {path} has no column {listed(unknown)}; it has {listed(table)}")
+    return [own[name_key(name)] for name in names]

@@ -1,11 +1,18 @@
-"""What every loader returns, and the error and size limit that they share."""
+"""What every loader returns, and the errors and size limits that they share."""
 
 import math
-from dataclasses import dataclass
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 MAX_VALUES = 2**30  # per array: 4 GiB as float32
+MAX_CSV_BYTES = 2**28
 LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
@@ -31,8 +38,41 @@ class Dataset:
         return self.x_train.shape[1:]
 
 
+@dataclass(frozen=True)
+class Rows:
+    """A user's data as read: not yet split, scaled or encoded."""
+
+    numbers: np.ndarray
+    targets: np.ndarray
+    test_rows: int = 0  # the last ones, if the user gave a test set
+    categories: Mapping[str, np.ndarray] = field(default_factory=dict)  # text, by column
+    notes: tuple[str, ...] = ()
+
+
 def check_size(shape: tuple[int, ...], source: object) -> None:
     """Refuse an array that is too large, before any memory is set aside for it."""
     if math.prod(max(size, 1) for size in shape) > MAX_VALUES:
         sizes = " x ".join(f"{size:,}" for size in shape)
         raise DataError(f"{source}: {sizes} values are more than the limit of {MAX_VALUES:,} per array")
+
+
+@contextmanager
+def reading(path: Path, kind: str, max_bytes: float = math.inf) -> Iterator[None]:
+    """Turn whatever a damaged or foreign file raises into one line that names it."""
+    try:
+        if max_bytes < math.inf and (size := path.stat().st_size) > max_bytes:
+            raise DataError(f"{path} has {size:,} bytes; the limit for {kind} is {max_bytes:,}")
+        yield
+    except DataError:
+        raise
+    except FileNotFoundError:
+        raise DataError(f"{path}: no such file") from None
+    except struct.error:
+        raise DataError(f"{path} is cut short: its {kind} header is incomplete") from None
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+        raise DataError(f"{path} cannot be read as {kind}: {' '.join(str(error).split())}") from None
+
+
+def listed(values: Iterable[str], limit: int = 12) -> str:
+    texts = [repr(value[:40]) for value in values]
+    return ", ".join(texts[:limit]) + ", ..." * (len(texts) > limit)

@@ -1,13 +1,14 @@
 """Find and read an MNIST-like data set in a folder, in any of the forms that it is passed round in."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from experiments.datasets.arrays import read_idx, read_npz, reading
-from experiments.datasets.dataset import DataError
+from experiments.datasets.arrays import read_idx, read_npz
+from experiments.datasets.dataset import MAX_CSV_BYTES, DataError, reading
 
 IMAGE_SHAPE = (28, 28)
 CLASSES = 10
@@ -72,9 +73,12 @@ def _read_npz(path: Path, parts: Sequence[str]) -> list[Part]:
 
 
 def _read_csv(path: Path) -> Part:
-    from experiments.datasets.csv_file import read_byte_table
-
-    table = read_byte_table(path)
+    kind = "a CSV file of integers from 0 to 255"
+    with reading(path, kind, MAX_CSV_BYTES), open(path, encoding="utf-8-sig") as file:
+        header_rows = int(not file.readline().lstrip('"')[:1].isdigit())
+        file.seek(0)
+        with warnings.catch_warnings(action="ignore"):  # a file with no rows is reported below
+            table = np.loadtxt(file, np.uint8, delimiter=",", quotechar='"', skiprows=header_rows, ndmin=2)
     if table.shape[1] != 1 + np.prod(IMAGE_SHAPE):
         raise DataError(f"{path} has {table.shape[1]} columns; expected the label and then 784 pixels")
     return _checked(table[:, 1:], table[:, 0], str(path))

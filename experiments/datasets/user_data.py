@@ -1,15 +1,17 @@
 """A user's own data set, from CSV, NPZ or IDX files: read, split, encoded and scaled."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from experiments.datasets.arrays import read_idx, read_npz
-from experiments.datasets.dataset import LARGEST_VALUE, DataError, Dataset, check_size
+from experiments.datasets.dataset import LARGEST_VALUE, DataError, Dataset, Rows, check_size
 from experiments.datasets.scaling import Scaling, scale_in_place
 from experiments.datasets.settings import DataSettings
-from experiments.datasets.tabular import Rows, read_csv_rows
+from experiments.datasets.tabular import read_csv_rows
 
 
 def load_user_data(
@@ -19,11 +21,8 @@ def load_user_data(
 
     Unless `settings.shape` says otherwise, rows are made `flat`, or else keep their shape as NHWC images.
     """
-    rows = (
-        read_csv_rows(settings, folder, classes)
-        if settings.file_format == "csv"
-        else _read_arrays(settings, folder)
-    )
+    is_csv = settings.file_format == "csv"
+    rows = read_csv_rows(settings, folder, classes) if is_csv else _read_arrays(settings, folder)
     y, class_names = _class_numbers(rows.targets) if classes else (_quantities(rows.targets), ())
     if rows.test_rows:
         train, test = np.split(np.arange(len(y)), [len(y) - rows.test_rows])
@@ -34,7 +33,8 @@ def load_user_data(
 
     x_train, x_test = _scaled(rows.numbers, train, test, settings.scaling, dtype)
     if rows.categories:
-        x_train, x_test = _with_one_hot(x_train, x_test, rows.categories, train, test)
+        ones = _one_hot(rows.categories.values(), train)
+        x_train, x_test = np.hstack([x_train, ones[train]]), np.hstack([x_test, ones[test]])
     if not classes:
         y_train, y_test = _scaled(y, train, test, "standard" if settings.scale_target else "raw", dtype)
     elif settings.scale_target:
@@ -42,15 +42,8 @@ def load_user_data(
     else:
         y_train, y_test = y[train], y[test]
     shape = (-1, *_row_shape(x_train.shape[1:], settings.shape, flat))
-    return Dataset(
-        x_train.reshape(shape),
-        y_train,
-        x_test.reshape(shape),
-        y_test,
-        settings.path.name,
-        class_names,
-        rows.notes,
-    )
+    x_train, x_test = x_train.reshape(shape), x_test.reshape(shape)
+    return Dataset(x_train, y_train, x_test, y_test, settings.path.name, class_names, rows.notes)
 
 
 def _read_arrays(settings: DataSettings, folder: Path) -> Rows:
@@ -141,21 +134,12 @@ def _scaled(
     return [part.astype(dtype, order="C", copy=False) for part in parts]
 
 
-def _with_one_hot(
-    x_train: np.ndarray,
-    x_test: np.ndarray,
-    columns: tuple[np.ndarray, ...],
-    train: np.ndarray,
-    test: np.ndarray,
-) -> list[np.ndarray]:
-    """Append a 0-or-1 input per category of the training rows. One that only test rows have sets none."""
-    coded = [np.unique(column, return_inverse=True)[1] for column in columns]
+def _one_hot(columns: Iterable[np.ndarray], train: np.ndarray) -> np.ndarray:
+    """A 0-or-1 input per category of the training rows. One that only test rows have sets none."""
+    coded = [pd.factorize(column, sort=True)[0] for column in columns]
     known = [np.unique(codes[train]) for codes in coded]
-    check_size((len(train) + len(test), sum(map(len, known))), "the categorical columns")
-    return [
-        np.hstack([x, *(codes[rows, None] == seen for codes, seen in zip(coded, known, strict=True))])
-        for x, rows in ((x_train, train), (x_test, test))
-    ]
+    check_size((len(coded[0]), sum(map(len, known))), "the categorical columns")
+    return np.hstack([codes[:, None] == seen for codes, seen in zip(coded, known, strict=True)])
 
 
 def _row_shape(natural: tuple[int, ...], wanted: list[int] | None, flat: bool) -> tuple[int, ...]:

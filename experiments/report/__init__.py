@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from rich.text import Text
-
 from experiments.harness import records
 from experiments.harness.definition import Experiment
 from experiments.report.section import Section, print_section, section_of, write_section
-from experiments.report.table import report_console
 
 __all__ = ["Section", "publish", "publish_section"]
 
@@ -18,7 +15,6 @@ def publish(experiment: Experiment, folder: Path) -> None:
 
 
 def publish_section(section: Section, folder: Path) -> None:
-    console = report_console()
-    print_section(section, console)
+    print_section(section)
     write_section(section, folder)
-    console.print(Text(f"\nRecords, tables and figures are in {folder}"), soft_wrap=True)
+    print(f"\nRecords, tables and figures are in {folder}")

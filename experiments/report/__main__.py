@@ -11,7 +11,6 @@ from experiments.harness import records
 from experiments.report.measures import variants
 from experiments.report.page import PAGE_NAME, write_page
 from experiments.report.section import Section, print_section, section_of, write_section
-from experiments.report.table import report_console
 
 # Modules of `experiments` with records of their own kind: one or more CSV files in OUT/NAME.
 # Each has a function `section(folder) -> Section`.
@@ -41,7 +40,6 @@ def read_section(folder: Path) -> Section:
 
 def redraw(folders: Sequence[Path], out: Path, source: str) -> list[str]:
     """Returns the errors. A damaged folder does not keep the others from being drawn."""
-    console = report_console()
     drawn, errors = {}, []
     for folder in folders:
         try:
@@ -50,7 +48,7 @@ def redraw(folders: Sequence[Path], out: Path, source: str) -> list[str]:
         except ValueError as error:
             errors.append(str(error))
         else:
-            print_section(section, console)
+            print_section(section)
             drawn[out / folder.name] = section
     if drawn:
         write_page(drawn, out / PAGE_NAME, source)

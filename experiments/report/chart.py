@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -22,6 +23,7 @@ PAGE_WIDTH_INCHES = 6.5
 PNG_DPI = 200
 PNG_COLOURS = 256  # a palette makes the file less than half as large
 MARKERS_PER_CURVE = 5
+PANELS_PER_ROW = 3
 
 # Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then four of Paul Tol's.
 COLOURS = (
@@ -94,16 +96,27 @@ def logarithmic(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
 
+def panels(figure: Figure, titles: Sequence[str]) -> dict[str, Axes]:
+    """A grid with common scales, by title. `panels_height` is the room that it needs."""
+    columns = min(len(titles), PANELS_PER_ROW)
+    grid = figure.subplots(-(-len(titles) // columns), columns, sharex=True, sharey=True, squeeze=False)
+    for axes, title in itertools.zip_longest(grid.flat, titles):
+        axes.remove() if title is None else axes.set_title(title)
+    return dict(zip(titles, grid.flat, strict=False))
+
+
+def panels_height(count: int) -> float:
+    return 1.2 + 2.1 * -(-count // PANELS_PER_ROW)
+
+
 def legend_below(figure: Figure, handles: Sequence[Artist] | None = None) -> None:
     """One legend for all panels, naming each label once."""
-    lines = handles or list(itertools.chain.from_iterable(axes.lines for axes in figure.axes))
+    lines = handles or [line for axes in figure.axes for line in axes.lines]
     named = {str(line.get_label()): line for line in lines if not str(line.get_label()).startswith("_child")}
     longest = max(map(len, named), default=0)
     columns = max(1, min(len(named), 96 // (longest + 8)))
     # matplotlib hides a label that starts with an underscore, unless it is set afterwards.
-    legend = figure.legend(
-        list(named.values()), ["-"] * len(named), loc="outside lower center", ncols=columns
-    )
+    legend = figure.legend([*named.values()], ["-"] * len(named), loc="outside lower center", ncols=columns)
     for text, label in zip(legend.get_texts(), named, strict=True):
         text.set_text(label)
 

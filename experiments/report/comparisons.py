@@ -1,5 +1,6 @@
 """Each contender against a baseline, pair by pair: the tables, and the same findings in words."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,14 +10,15 @@ from experiments.harness import statistics
 from experiments.harness.records import Records
 from experiments.harness.statistics import Estimate
 from experiments.report import measures
-from experiments.report.measures import ABSENT, MEASURES, by_seed, counted, significant
+from experiments.report.measures import ABSENT, MEASURES, by_seed, significant
 from experiments.report.table import Table
 
-ChooseBaseline = Callable[[pd.DataFrame], str | None]
-
+TIME = "train_seconds"
 INTERVAL = f"{statistics.CONFIDENCE:.0%} interval"
 ONE_SEED = "One seed gives no interval and no verdict. Run with --seeds 5 for both."
 NO_PAIRS = "No speeds are compared: that takes finished runs of two or more --contenders."
+SPEED_NOTE = "The baseline's training time over the contender's, as the geometric mean over seeds."
+SCORE_NOTE = "The mean over seeds. Equivalent: the whole interval lies within the margin."
 
 
 @dataclass(frozen=True)
@@ -30,97 +32,58 @@ class Comparison:
     unstable: bool = False
 
 
-def speed_comparisons(records: Records, choose: ChooseBaseline) -> list[Comparison]:
-    comparisons = []
-    for variant, runs, contender, baseline in _matches(records, choose):
-        times = [by_seed(runs, name, "train_seconds") for name in (contender, baseline)]
-        if speed := statistics.speedup(*times):
-            unstable = any(statistics.is_unstable(sample.values()) for sample in times)
-            verdict = statistics.speed_verdict(speed)
-            comparisons.append(Comparison(variant, contender, baseline, speed, verdict, unstable=unstable))
-    return comparisons
-
-
-def score_comparisons(records: Records, column: str) -> list[Comparison]:
-    comparisons = []
-    for variant, runs, contender, baseline in _matches(records, measures.baseline):
-        if gap := statistics.difference(by_seed(runs, contender, column), by_seed(runs, baseline, column)):
-            margin = measures.margin(records, column, runs[runs.contender == baseline])
-            verdict = statistics.equivalence_verdict(gap, margin)
-            comparisons.append(Comparison(variant, contender, baseline, gap, verdict, margin))
-    return comparisons
-
-
-def _matches(records: Records, choose: ChooseBaseline) -> Iterator[tuple[str, pd.DataFrame, str, str]]:
+def compare(
+    records: Records, column: str, choose: Callable[[pd.DataFrame], str | None] = measures.baseline
+) -> Iterator[Comparison]:
+    """Within each variant: speeds if `column` is the time, and else differences."""
     for variant in measures.variants(records):
         runs = measures.select(records.finished, variant)
-        baseline = choose(runs)
-        for contender in measures.contenders(runs):
-            if baseline not in (None, contender):
-                yield variant, runs, contender, str(baseline)
+        baseline = choose(runs) or ""
+        for contender in (name for name in measures.contenders(runs) if name != baseline):
+            samples = [by_seed(runs, name, column) for name in (contender, baseline)]
+            who = variant, contender, baseline
+            if column == TIME and (speed := statistics.speedup(*samples)):
+                unstable = any(statistics.is_unstable(sample.values()) for sample in samples)
+                yield Comparison(*who, speed, statistics.speed_verdict(speed), unstable=unstable)
+            elif column != TIME and (gap := statistics.difference(*samples)):
+                margin = measures.margin(records, column, runs[runs.contender == baseline])
+                yield Comparison(*who, gap, statistics.equivalence_verdict(gap, margin), margin)
 
 
 def _against_fastest_peer(records: Records) -> list[Comparison]:
     """Empty where there is one peer, since the comparison with the baseline has said it all."""
     has_choice = len(measures.peers(records.finished)) > 1
-    return speed_comparisons(records, measures.fastest_peer) if has_choice else []
+    return list(compare(records, TIME, measures.fastest_peer)) if has_choice else []
 
 
-def comparison_tables(records: Records) -> list[Table]:
-    speed_note = (
-        "Speed is the baseline's training time divided by the contender's, as the geometric mean over seeds: "
-        "above 1 is faster."
-    )
-    tables = []
-    for name, title, comparisons in [
-        ("speed", "Speed against {}", speed_comparisons(records, measures.baseline)),
-        ("speed_fastest_peer", "Speed against the fastest peer, {}", _against_fastest_peer(records)),
+def comparison_tables(records: Records) -> Iterator[Table]:
+    fastest = _against_fastest_peer(records)
+    for name, title, heading, column in [
+        ("speed", "Speed against", "Speed (×)", TIME),
+        ("speed_fastest_peer", "Speed against the fastest peer,", "Speed (×)", TIME),
+        ("test_accuracy_difference", "Test accuracy minus that of", "Difference (points)", "test_accuracy"),
+        ("test_loss_difference", "Test loss minus that of", "Difference", "test_loss"),
     ]:
-        if comparisons:
-            tables.append(_table(records, name, title, comparisons, "Speed (×)", significant, speed_note))
-    for column, title, heading in [
-        ("test_accuracy", "Test accuracy minus that of {}", "Difference (points)"),
-        ("test_loss", "Test loss minus that of {}", "Difference"),
-    ]:
-        if comparisons := score_comparisons(records, column):
-            note = "The mean over seeds. Equivalent: the whole interval lies within the margin."
-            text = MEASURES[column].format
-            tables.append(_table(records, f"{column}_difference", title, comparisons, heading, text, note))
-    return tables
-
-
-def _table(
-    records: Records,
-    name: str,
-    title: str,
-    comparisons: list[Comparison],
-    heading: str,
-    text: Callable[[float], str],
-    note: str,
-) -> Table:
-    baselines = _baselines(comparisons)
-    columns = {}
-    if len(records.experiment.variants) > 1:
-        columns["Variant"] = [row.variant for row in comparisons]
-    columns["Contender"] = [row.contender for row in comparisons]
-    if len(baselines) > 1:
-        columns["Baseline"] = [row.baseline for row in comparisons]
-    label_columns = len(columns)
-    columns[heading] = [text(row.estimate.value) for row in comparisons]
-    if any(row.verdict for row in comparisons):
-        columns[INTERVAL] = [_interval(row.estimate, text) for row in comparisons]
-        if any(row.margin for row in comparisons):
-            columns["Margin"] = [f"±{text(row.margin)}" for row in comparisons]
-        columns["Pairs"] = [str(row.estimate.pairs) for row in comparisons]
-        columns["Verdict"] = [(row.verdict or ABSENT) + " †" * row.unstable for row in comparisons]
-        notes = [note]
-    else:
-        notes = [ONE_SEED]
-    if any(row.unstable for row in comparisons):
-        notes.append("† One side's timings are unstable.")
-    rows = list(zip(*columns.values(), strict=True))
-    title = title.format(" or ".join(baselines))
-    return Table(name, title, list(columns), rows, notes, label_columns=label_columns)
+        rows = fastest if name == "speed_fastest_peer" else list(compare(records, column))
+        if not rows:
+            continue
+        text, judged = MEASURES[column].format, any(row.verdict for row in rows)
+        labels = {"Variant": [row.variant for row in rows]} if len(records.experiment.variants) > 1 else {}
+        labels["Contender"] = [row.contender for row in rows]
+        if len(_baselines(rows)) > 1:
+            labels["Baseline"] = [row.baseline for row in rows]
+        cells = labels | {heading: [text(row.estimate.value) for row in rows]}
+        if judged:
+            cells[INTERVAL] = [_interval(row.estimate, text) for row in rows]
+            if column != TIME:
+                cells["Margin"] = [f"±{text(row.margin)}" for row in rows]
+            cells["Pairs"] = [str(row.estimate.pairs) for row in rows]
+            cells["Verdict"] = [(row.verdict or ABSENT) + " †" * row.unstable for row in rows]
+        notes = [ONE_SEED if not judged else SPEED_NOTE if column == TIME else SCORE_NOTE]
+        notes += ["† One side's timings are unstable."] * any(row.unstable for row in rows)
+        title = f"{title} {' or '.join(_baselines(rows))}"
+        body = list(zip(*cells.values(), strict=True))
+        yield Table(name, title, list(cells), body, notes, label_columns=len(labels))
 
 
 def _interval(estimate: Estimate, text: Callable[[float], str]) -> str:
@@ -129,7 +92,7 @@ def _interval(estimate: Estimate, text: Callable[[float], str]) -> str:
 
 def speed_phrase(speed: Estimate, baseline: str) -> str:
     """Such as "2.10× as fast as keras (95% interval [1.90, 2.32], 5 pairs: faster)"."""
-    evidence = "one seed, so no verdict"
+    evidence = "one seed"
     if verdict := statistics.speed_verdict(speed):
         evidence = f"{INTERVAL} {_interval(speed, significant)}, {speed.pairs} pairs: {verdict}"
     return f"{significant(speed.value)}× as fast as {baseline} ({evidence})"
@@ -137,16 +100,15 @@ def speed_phrase(speed: Estimate, baseline: str) -> str:
 
 def comparison_findings(records: Records) -> list[str]:
     """How ournet's engines and users' networks fare, whether they win or lose."""
-    speeds = speed_comparisons(records, measures.baseline) + _against_fastest_peer(records)
-    peers = measures.peers(records.finished)
+    speeds = list(dict.fromkeys([*compare(records, TIME), *_against_fastest_peer(records)]))
     findings = []
     for contender in measures.contenders(records.finished):
-        own = list(dict.fromkeys(row for row in speeds if row.contender == contender))
-        if own and contender not in peers:
+        own = [row for row in speeds if row.contender == contender]
+        if own and contender not in measures.peers(records.finished):
             groups = [[row for row in own if row.baseline == name] for name in _baselines(own)]
             findings.append(f"{contender} trains {' and '.join(map(_speed_summary, groups))}.")
     column = "test_accuracy" if records.finished.test_accuracy.notna().any() else "test_loss"
-    if scores := score_comparisons(records, column):
+    if scores := list(compare(records, column)):
         largest = MEASURES[column].format(max(abs(row.estimate.value) for row in scores))
         findings.append(
             f"The largest difference from {' or '.join(_baselines(scores))} in {column.replace('_', ' ')} is "
@@ -155,24 +117,17 @@ def comparison_findings(records: Records) -> list[str]:
     return findings or [NO_PAIRS]
 
 
-def _baselines(comparisons: list[Comparison]) -> list[str]:
-    return list(dict.fromkeys(row.baseline for row in comparisons))
+def _baselines(rows: list[Comparison]) -> list[str]:
+    return list(dict.fromkeys(row.baseline for row in rows))
 
 
-def _speed_summary(comparisons: list[Comparison]) -> str:
-    first = comparisons[0]
-    if len(comparisons) == 1:
-        return speed_phrase(first.estimate, first.baseline)
-    speeds = [row.estimate.value for row in comparisons]
-    return (
-        f"{significant(min(speeds))}× to {significant(max(speeds))}× as fast as {first.baseline} over "
-        f"{counted(len(speeds), 'variant')} ({_tally(comparisons)})"
-    )
+def _speed_summary(rows: list[Comparison]) -> str:
+    if len(rows) == 1:
+        return speed_phrase(rows[0].estimate, rows[0].baseline)
+    low, *_, high = map(significant, sorted(row.estimate.value for row in rows))
+    return f"{low}× to {high}× as fast as {rows[0].baseline} over {len(rows)} variants ({_tally(rows)})"
 
 
-def _tally(comparisons: list[Comparison]) -> str:
-    verdicts = [row.verdict for row in comparisons if row.verdict]
-    counts = [
-        f"{verdict}: {verdicts.count(verdict)} of {len(comparisons)}" for verdict in sorted(set(verdicts))
-    ]
-    return "; ".join(counts) or "one seed, so no verdict"
+def _tally(rows: list[Comparison]) -> str:
+    counts = Counter(sorted(row.verdict for row in rows if row.verdict))
+    return "; ".join(f"{verdict}: {count} of {len(rows)}" for verdict, count in counts.items()) or "one seed"

@@ -1,6 +1,5 @@
 """The figures that any experiment can have: its training curves and its training times."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,18 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.harness.records import Curves, Records
-from experiments.report import measures
-from experiments.report.chart import (
-    COLOURS,
-    Chart,
-    averaged,
-    contender_style,
-    legend_below,
-    line_style,
-    logarithmic,
-)
+from experiments.report import chart, measures
+from experiments.report.chart import COLOURS, Chart, averaged, contender_style, legend_below, line_style
 
-PANELS_PER_ROW = 3
 STUDY_POINTS = 30  # with more, the noise of the batches hides the gaps between variants
 
 
@@ -37,24 +27,21 @@ def stored_curves(records: Records, variant: str, contender: str) -> Curves | No
 
 def contender_curves(records: Records) -> list[tuple[Curves, dict[str, Any]]]:
     """For an experiment with one model: each contender's curves, and its arguments of `plot`."""
-    names = measures.contenders(records.finished)
-    return [
-        (curves, contender_style(name, names))
-        for name in names
-        if (curves := stored_curves(records, measures.variants(records)[0], name))
-    ]
+    names, variant = measures.contenders(records.finished), measures.variants(records)[0]
+    stored = {name: stored_curves(records, variant, name) for name in names}
+    return [(curves, contender_style(name, names)) for name, curves in stored.items() if curves]
 
 
 def _finish_loss_axes(axes: Axes, records: Records) -> None:
     if (target := records.experiment.target_loss) is not None:
         axes.axhline(target, color="#666666", linewidth=0.7, dashes=(1, 2), label=f"target loss, {target:g}")
     if any((line.get_ydata(orig=False) > 0).any() for line in axes.lines):  # type: ignore[operator,union-attr]
-        logarithmic(axes.yaxis)
+        chart.logarithmic(axes.yaxis)
     axes.set(xlabel="Step", ylabel="Batch loss")
 
 
-def _loss_caption(records: Records) -> str:
-    return f"Batch loss during training (seed {shown_seed(records)}), averaged over neighbouring steps."
+def _caption(records: Records, what: str = "loss") -> str:
+    return f"Batch {what} during training (seed {shown_seed(records)}), averaged over neighbouring steps."
 
 
 def loss_chart(records: Records, name: str = "loss", prefix: str = "") -> Chart:
@@ -70,7 +57,7 @@ def loss_chart(records: Records, name: str = "loss", prefix: str = "") -> Chart:
         _finish_loss_axes(axes, records)
         legend_below(figure)
 
-    return Chart(name, prefix + _loss_caption(records), draw)
+    return Chart(name, prefix + _caption(records), draw)
 
 
 def study_loss_chart(
@@ -78,25 +65,19 @@ def study_loss_chart(
 ) -> Chart:
     """Several variants: a curve for each, in one panel per contender."""
     contenders = measures.contenders(records.finished)
-    columns = min(len(contenders), PANELS_PER_ROW)
-    rows = math.ceil(len(contenders) / columns)
 
     def draw(figure: Figure) -> None:
-        panels = list(figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flat)
-        for axes, contender in zip(panels, contenders, strict=False):
-            axes.set_title(contender)
+        for contender, axes in chart.panels(figure, contenders).items():
             for index, variant in enumerate(variants):
                 if curves := stored_curves(records, variant, contender):
                     style = line_style(index, len(variants))
                     axes.plot(*averaged(curves.step, curves.loss, STUDY_POINTS), label=variant, **style)
-        for axes in panels[: len(contenders)]:
+        for axes in figure.axes:
             _finish_loss_axes(axes, records)
             axes.label_outer()
-        for axes in panels[len(contenders) :]:
-            axes.remove()
         legend_below(figure)
 
-    return Chart(name, prefix + _loss_caption(records), draw, height=1.2 + 2.1 * rows)
+    return Chart(name, prefix + _caption(records), draw, chart.panels_height(len(contenders)))
 
 
 def has_accuracy(records: Records) -> bool:
@@ -142,8 +123,5 @@ def usual_charts(records: Records) -> list[Chart]:
     variants = measures.variants(records)
     if len(variants) > 1:
         return [study_loss_chart(records, variants)]
-    caption = (
-        f"Batch accuracy during training (seed {shown_seed(records)}), averaged over neighbouring steps."
-    )
-    accuracy = [Chart("accuracy", caption, partial(_draw_accuracy, records))] if has_accuracy(records) else []
-    return [loss_chart(records), *accuracy, time_chart(records)]
+    accuracy = Chart("accuracy", _caption(records, "accuracy"), partial(_draw_accuracy, records))
+    return [loss_chart(records), *[accuracy] * has_accuracy(records), time_chart(records)]

@@ -30,12 +30,7 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:z.2f}"
 
 
-def whole(value: float) -> str:
-    return f"{value:.0f}"
-
-
-def hundredths(value: float) -> str:
-    return f"{value:.2f}"
+whole, hundredths = "{:.0f}".format, "{:.2f}".format
 
 
 def counted(count: int, noun: str) -> str:

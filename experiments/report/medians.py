@@ -1,6 +1,5 @@
 """Tables of what each contender measured, and the warnings that must go with them."""
 
-import math
 import re
 
 import pandas as pd
@@ -13,57 +12,39 @@ from experiments.report import measures
 from experiments.report.measures import ABSENT, MEASURES, TARGET_COLUMNS, counted, select
 from experiments.report.table import Table
 
-SCORES = ("train_seconds", "test_loss", "train_accuracy", "test_accuracy")
+SCORES = ("test_loss", "train_accuracy", "test_accuracy")
 COSTS = ("compile_seconds", "startup_seconds", "peak_rss_mb")
 
 
-def results_table(records: Records) -> Table:
-    """One model has the 2021 report's layout, a column per contender. A study has a row per run."""
-    experiment = records.experiment
+def median_tables(records: Records) -> tuple[Table, Table]:
+    """The results and the other costs. A study counts the way to the target among its results."""
+    experiment, is_study = records.experiment, len(records.experiment.variants) > 1
     numbered = re.match(r"Table (\d+)", experiment.title)
-    name = f"table{numbered[1]}" if numbered else "results"
-    columns = [column for column in SCORES if column == "train_seconds" or _measured(records, column)]
+    targets = () if experiment.target_loss is None else TARGET_COLUMNS
+    scores = [column for column in SCORES if records.finished[column].notna().any()]
     notes = [_median_note(records), *_unstable_note(records)]
-    if len(experiment.variants) > 1:
-        return _row_per_run(records, name, experiment.title, [*columns, *_targets(records)], notes)
     if experiment.published:
-        columns = [column for column in SCORES if column in experiment.published[0].values]
+        scores = [column for column in SCORES if any(column in one.values for one in experiment.published)]
         notes.append("Published values come from other hardware and software, so no ratio is taken to them.")
-    cells = {"Measure": [MEASURES[column].label for column in columns]}
-    unplaced = list(experiment.published)
-    for contender in measures.contenders(records.runs):
-        cells[contender] = _cells(records.runs[records.runs.contender == contender], columns)
-        for published in [published for published in unplaced if published.contender == contender]:
-            cells |= _published_cells(published, columns)
-            unplaced.remove(published)
-    for published in unplaced:
-        cells |= _published_cells(published, columns)
-    return Table(
-        name,
-        experiment.title,
-        list(cells),
-        list(zip(*cells.values(), strict=True)),
-        notes,
-        turned="Contender",
-    )
-
-
-def costs_table(records: Records) -> Table:
-    is_study = len(records.experiment.variants) > 1  # whose results already have the target's columns
-    columns = [*([] if is_study else _targets(records)), *COSTS]
+    name, columns = f"table{numbered[1]}" if numbered else "results", ["train_seconds", *scores]
+    results = _table(records, name, experiment.title, [*columns, *targets * is_study], notes)
     note = "Compiling is a part of the training time. Start-up (Python and imports) comes before it."
-    if records.finished.contender.str.startswith("keras").any():
-        note += " Keras's compiling is an estimate."
-    return _row_per_run(records, "costs", "Other costs", columns, [note])
+    note += " Keras's compiling is an estimate." * any("keras" in who for who in records.finished.contender)
+    return results, _table(records, "costs", "Other costs", [*targets * (not is_study), *COSTS], [note])
 
 
-def _row_per_run(records: Records, name: str, title: str, columns: list[str], notes: list[str]) -> Table:
-    is_study = len(records.experiment.variants) > 1
-    labels = ["Variant", "Contender"] if is_study else ["Contender"]
+def _table(records: Records, name: str, title: str, columns: list[str], notes: list[str]) -> Table:
+    """A row for each variant and contender, and then those that were published."""
+    labels = ["Variant", "Contender"] if len(records.experiment.variants) > 1 else ["Contender"]
     rows = [
-        [*[variant] * is_study, contender, *_cells(select(records.runs, variant, contender), columns)]
+        [*[variant, contender][-len(labels) :], *_cells(select(records.runs, variant, contender), columns)]
         for variant in measures.variants(records)
         for contender in measures.contenders(select(records.runs, variant))
+    ]
+    rows += [
+        [f"{published.label} (published)", *[""] * (len(labels) - 1), *_published_cells(published, columns)]
+        for published in records.experiment.published
+        if published.values.keys() & set(columns)
     ]
     if TARGET_COLUMNS[0] in columns:
         target = records.experiment.target_loss
@@ -80,22 +61,10 @@ def _cells(runs: pd.DataFrame, columns: list[str]) -> list[str]:
     return [measures.median_text(finished, column) for column in columns]
 
 
-def _published_cells(published: Published, columns: list[str]) -> dict[str, list[str]]:
+def _published_cells(published: Published, columns: list[str]) -> list[str]:
     """With the digits that were published, and no more."""
-    values = [published.values.get(column, math.nan) for column in columns]
-    cells = [
-        f"{100 * value:g}" if column.endswith("accuracy") else f"{value:g}".replace("e-0", "e-")
-        for column, value in zip(columns, values, strict=True)
-    ]
-    return {f"{published.label} (published)": [cell.replace("nan", ABSENT) for cell in cells]}
-
-
-def _measured(records: Records, column: str) -> bool:
-    return bool(records.finished[column].notna().any())
-
-
-def _targets(records: Records) -> tuple[str, ...]:
-    return () if records.experiment.target_loss is None else TARGET_COLUMNS
+    shown = {key: value * (100 if key.endswith("accuracy") else 1) for key, value in published.values.items()}
+    return [f"{shown[key]:g}".replace("e-0", "e-") if key in shown else ABSENT for key in columns]
 
 
 def _median_note(records: Records) -> str:
@@ -110,18 +79,16 @@ def _median_note(records: Records) -> str:
 def _unstable_note(records: Records) -> list[str]:
     unstable = [
         _who(records, contender, [variant])
-        for variant in measures.variants(records)
-        for contender in measures.contenders(records.finished)
-        if statistics.is_unstable(select(records.finished, variant, contender).train_seconds)
+        for (variant, contender), seconds in records.finished.groupby(["variant", "contender"]).train_seconds
+        if statistics.is_unstable(seconds)
     ]
     limit = f"standard deviation above {statistics.UNSTABLE_VARIATION:.0%} of the mean"
     return [f"Unstable timings ({limit}): {', '.join(unstable)}."] if unstable else []
 
 
 def _who(records: Records, contender: str, variants: list[str]) -> str:
-    if len(variants) == len(records.experiment.variants):
-        return contender
-    return f"{contender} ({'; '.join(variants)})"
+    is_everywhere = len(variants) == len(records.experiment.variants)
+    return contender if is_everywhere else f"{contender} ({'; '.join(variants)})"
 
 
 def changed_settings(records: Records) -> str:

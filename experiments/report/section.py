@@ -1,5 +1,6 @@
 """All that is reported of one experiment, ready for the terminal, for files and for the page."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
@@ -19,7 +20,6 @@ from experiments.report.table import Table, markdown_text, print_table, write_ta
 
 TABLES = "tables"
 FIGURES = "figures"
-VERSIONS = "Versions"
 
 
 @dataclass(frozen=True)
@@ -44,30 +44,31 @@ def section_of(records: Records, definition: Experiment) -> Section:
     `figures` returns a list of `Chart`, and `verdict` a list of sentences.
     """
     stored = records.experiment
+    results, costs = medians.median_tables(records)
     section = Section(
         stored.name,
         stored.title,
         stored.description,
-        tables=[medians.results_table(records)],
+        findings=["No run has finished."],
+        tables=[results],
         warnings=medians.warnings(records),
         stamp=medians.changed_settings(records),
         method=_method(records),
         machine=describe_machines(records.runs),
     )
     if records.finished.empty:
-        return replace(section, findings=["No run has finished."])
+        return section
+    verdicts = definition.verdict(records) if definition.verdict else []
     return replace(
         section,
-        findings=[
-            *(definition.verdict(records) if definition.verdict else []),
-            *comparison_findings(records),
-        ],
-        tables=[*section.tables, *comparison_tables(records), medians.costs_table(records)],
+        findings=[*verdicts, *comparison_findings(records)],
+        tables=[results, *comparison_tables(records), costs],
         charts=(definition.figures or usual_charts)(records),
     )
 
 
-def print_section(section: Section, console: Console) -> None:
+def print_section(section: Section) -> None:
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)  # a pipe has no width
     for index, table in enumerate(section.tables):
         print_table(table if index else _with_warnings(table, section), console)
     console.print(Text("\nFindings", style="bold"))
@@ -97,7 +98,7 @@ def describe_machines(runs: pd.DataFrame) -> dict[str, str]:
         "Cores used": distinct(map(measures.whole, runs.threads.dropna())),
         "System": distinct(runs.system),
         "BLAS": distinct(runs.blas),
-        VERSIONS: distinct(runs.versions),
+        "Versions": distinct(runs.versions),
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import experiments
 from experiments.contenders import find
 from experiments.datasets import Dataset
-from experiments.datasets.csv_file import listed
+from experiments.datasets.dataset import listed
 from experiments.datasets.user_data import load_user_data
 from experiments.harness.cli import MAX_STEPS
 from experiments.harness.definition import Experiment, Variant

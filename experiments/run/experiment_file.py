@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from experiments.datasets.arrays import reading
+from experiments.datasets.dataset import reading
 from experiments.datasets.settings import DataSettings, Settings
 from experiments.harness.cli import MAX_STEPS
 from experiments.harness.command import MAX_SEEDS
@@ -74,9 +74,7 @@ TABLES: dict[str, type[Settings]] = {
 
 def read_experiment_file(path: Path) -> ExperimentFile:
     """Raises ValueError with one line that names each bad key."""
-    with reading(path, "TOML in UTF-8"):
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+    with reading(path, "TOML in UTF-8", MAX_BYTES):
         content = tomllib.loads(path.read_text("utf-8-sig"))
     try:
         return ExperimentFile.model_validate(content)

@@ -64,6 +64,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
         (CLEAN.replace("2.25", "inf"), {}, "row 3, column 'size'"),
         (CLEAN.replace("2.25", "1e39"), {}, "too large for float32"),
         (CLEAN.replace("2.25", "2,25"), {}, "row 3: 4 cells, but the header has 3"),
+        (CLEAN.replace("2.25,", ""), {"missing": "drop"}, "row 3: 2 cells, but the header has 3"),
+        (CLEAN.replace("1.5,red", '1.5,"dark\nred"').replace("-3", "x"), {}, "row 5, column 'size'"),
         (CLEAN.replace("2.25", '"2,25"'), {}, "row 3, column 'size'.*decimal mark"),
         (CLEAN.replace("2.25", '"2.25'), {}, "row 3: check its quotation marks"),
         (CLEAN.replace("4000.5", '"4,000"'), {}, "row 5, column 'size'.*data.thousands"),
@@ -92,6 +94,56 @@ def test_a_mistake_is_named(tmp_path, text, keys, message):
         load(tmp_path, text, **keys)
 
 
+def column_of(values, repeats=5):
+    return "x,kind\n" + "".join(f'"{value}",{"ab"[i % 2]}\n' for i, value in enumerate(values * repeats))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "1Story|2Story|SLvl",
+        "1Story|2Story",
+        "1.5Fin|1.5Unf|2.5Fin|1Story",
+        "1st|2nd|3rd",
+        "10-19|20-29|30-39",
+        "<=50K|>50K",
+        "3G|4G|5G",
+        "0|1|2|3+",
+        "2|4|more",
+        "1 bedroom|2 bedrooms|studio",
+        "< 1 year|1-5 years|10+ years",
+    ],
+)
+def test_a_few_labels_with_digits_are_categories(tmp_path, labels):
+    labels = labels.split("|")
+    data = load(tmp_path, column_of(labels))
+    assert data.notes == (f"categories of 'x': {', '.join(map(repr, sorted(labels)))}",)
+    assert data.input_shape == (len(labels),)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "7.4 cm|7.1 cm",
+        "7cm|8cm",
+        "5kg|500g",
+        "7|8|7 cm",
+        "$5|$7",
+        "5 €|7 €",
+        "12%|15%",
+        "20 °C|21 °C",
+        "50 km/h|70 km/h",
+        "7.4 furlongs|7.1 furlongs",
+        "2024-01-31|2024-02-01",
+        "1.5|2.5|high",
+        "|".join(f"{power}bhp" for power in range(70, 100)),
+    ],
+)
+def test_measurements_stay_an_error(tmp_path, values):
+    with pytest.raises(DataError, match=r"column 'x': .* is not a number"):
+        load(tmp_path, column_of(values.split("|")))
+
+
 def test_the_notes_say_how_the_file_was_read(tmp_path):
     assert load(tmp_path, CLEAN + ",green,a\n", missing="drop").notes == (
         "numeric inputs: 'size'",
@@ -102,7 +154,7 @@ def test_the_notes_say_how_the_file_was_read(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "big.csv", "wb") as file:
-        file.truncate(csv_file.MAX_BYTES + 1)
+        file.truncate(csv_file.MAX_CSV_BYTES + 1)
     with pytest.raises(DataError, match="the limit for CSV"):
         csv_file.read_table(tmp_path / "big.csv", "kind")
 

@@ -50,7 +50,7 @@ def test_redraws_the_tables_figures_and_page_without_a_framework(tmp_path):
     assert {f"figure{number}.{suffix}" for number in (2, 3, 4, 5) for suffix in ("png", "pdf")} <= written
     assert {f"table{number}.{suffix}" for number in (3, 4) for suffix in ("md", "csv", "tex")} <= written
     page = Page(tmp_path / "report.html")
-    parts = ["Findings", "Tables", "Figures", "Method", "Machine"]
+    parts = ["Findings", "Tables", "Figures", "Method"]
     assert [text for text in page.texts if text in parts] == parts * 2  # the links, then the headings
     assert page.tags.count("img") == len(list(tmp_path.rglob("*.png"))) == 9
     assert all(address.startswith(("#", "data:")) for address in page.addresses)

@@ -1,8 +1,6 @@
-import io
 from dataclasses import replace
 
 import pytest
-from rich.console import Console
 
 from experiments import built_in
 from experiments.contenders import CONTENDERS
@@ -12,7 +10,7 @@ from experiments.report.chart import contender_style
 from experiments.report.claims import judge, medians
 from experiments.report.measures import significant
 from experiments.report.section import print_section, section_of
-from experiments.report.table import report_console
+from experiments.report.table import to_markdown
 from tests.experiments.report.made_up import run, store
 
 MNIST = built_in("mnist")
@@ -38,22 +36,21 @@ def timed(times):
     ]
 
 
-def test_table_4_has_the_reports_rows_with_medians_beside_the_published_values(tmp_path):
+def test_table_4_has_the_reports_measures_with_medians_above_the_published_values(tmp_path):
     table = rows(section(tmp_path, timed({"keras": [8, 9, 40], "numpy": [1, 2, 3]})), "table4")
-    assert list(table) == ["Training time (s)", "Accuracy on training data (%)", "Accuracy on test data (%)"]
-    assert list(table["Training time (s)"].items())[1:] == [
-        ("numpy", "2.00"),
-        ("2021 combined (published)", "65"),
-        ("keras", "9.00"),
-        ("2021 Keras (published)", "20"),
-        ("2021 separate (published)", "84"),
+    assert list(table["numpy"]) == ["Contender", "Train time (s)", "Train acc. (%)", "Test acc. (%)"]
+    assert [list(row.values()) for row in table.values()] == [
+        ["numpy", "2.00", "98.00", "97.00"],
+        ["keras", "9.00", "98.00", "97.00"],
+        ["2021 combined (published)", "65", "97.7", "96.3"],
+        ["2021 separate (published)", "84", "97.8", "96.3"],
+        ["2021 Keras (published)", "20", "98.6", "96.5"],
     ]
-    assert table["Accuracy on test data (%)"]["2021 Keras (published)"] == "96.5"
 
 
 def test_table_3_has_the_published_losses(tmp_path):
     made = section(tmp_path, [run("sine", "numpy", test_loss=2.04e-5)], built_in("regression"))
-    assert list(rows(made, "table3")["Loss on test data"].values())[1:] == ["2.04e-5", "3.2e-5", "1.6e-5"]
+    assert [row["Test loss"] for row in rows(made, "table3").values()] == ["2.04e-5", "3.2e-5", "1.6e-5"]
 
 
 def test_speeds_against_keras_and_the_fastest_peer(tmp_path):
@@ -105,12 +102,8 @@ def test_changes_and_unfinished_contenders_are_in_every_file(tmp_path):
         run("digits", "torch", status=NOT_INSTALLED, reason="pip install it"),
     ]
     made = section(tmp_path, runs, changes=["quick run"])
-    times = rows(made, "table4")["Training time (s)"]
-    assert [times[name] for name in ("keras", "sklearn", "torch")] == [
-        "failed",
-        "unsupported",
-        "not installed",
-    ]
+    times = [rows(made, "table4")[name]["Train time (s)"] for name in ("keras", "sklearn", "torch")]
+    assert times == ["failed", "unsupported", "not installed"]
     publish(MNIST, tmp_path)
     for suffix in ("md", "csv", "tex"):
         text = (tmp_path / "tables" / f"table4.{suffix}").read_text(encoding="utf-8")
@@ -133,17 +126,16 @@ def test_a_study_compares_within_each_variant(tmp_path):
 def test_a_users_regression_has_no_accuracy_rows(tmp_path):
     own = replace(MNIST, name="own", title="Own", published=(), figures=None, verdict=None, target_loss=None)
     made = section(tmp_path, [run("digits", "ournet", train_accuracy=None, test_accuracy=None)], own)
-    assert list(rows(made, "results")) == ["Training time (s)", "Loss on test data"]
+    assert made.tables[0].header == ["Contender", "Train time (s)", "Test loss"]
 
 
-@pytest.mark.parametrize("width", [80, 120])
-def test_every_contender_fits_the_terminal(tmp_path, width):
-    console = Console(file=io.StringIO(), width=width)
-    print_section(section(tmp_path, timed({name: [1, 2] for name in CONTENDERS})), console)
-    output = console.file.getvalue()
-    assert max(map(len, output.splitlines())) <= width
-    assert "…" not in output
-    assert set(CONTENDERS) <= set(output.partition("Medians over 2 seeds")[0].split())
+def test_table_4_is_narrow_with_every_contender(tmp_path, capsys):
+    made = section(tmp_path, timed({name: [1, 2] for name in CONTENDERS}))
+    print_section(made)
+    table = capsys.readouterr().out.partition("Medians over 2 seeds")[0]
+    assert set(CONTENDERS) <= set(table.split())
+    markdown = [line for line in to_markdown(made.tables[0]).splitlines() if line.startswith("|")]
+    assert max(map(len, [*table.splitlines(), *markdown])) <= 100
 
 
 @pytest.mark.parametrize(
@@ -158,16 +150,6 @@ def test_one_contender_or_none_finished_is_said_in_words(tmp_path):
     assert "two or more --contenders" in section(tmp_path / "a", [run("digits", "numpy")]).findings[0]
     failed = section(tmp_path / "b", [run("digits", "numpy", status=FAILED, reason="no")])
     assert failed.tables[0].notes[0] == "No run has finished."
-
-
-def test_table_4_is_printed_in_one_piece(tmp_path, capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    made = section(tmp_path, [run("digits", name) for name in MNIST.contenders])
-    print_section(made, report_console())
-    (piped,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Training time"))
-    assert piped.split()[3:] == ["1.00", "65", "1.00", "84", "1.00", "1.00", "20", "1.00"]
-    (turned,) = made.tables[0].fitted(80)
-    assert turned.rows[1] == ["2021 combined (published)", "65", "97.7", "96.3"]
 
 
 def test_a_claims_evidence_does_not_mix_contenders(tmp_path):

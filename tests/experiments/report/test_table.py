@@ -46,7 +46,7 @@ def test_csv_disarms_formulas_and_leaves_numbers():
 
 
 def test_latex_escapes():
-    assert latex_text("a_b 5% <x> |") == r"a\_b 5\% \textless{}x\textgreater{} \textbar{}"
+    assert latex_text("a_b 5% <x> |") == r"a\_b 5\% $<$x$>$ $|$"
     assert latex_text(r"\input{x} [1]") == r"\textbackslash{}input\{x\} {[}1{]}"
     assert r"my\_net\_v2 & -1.5 \\" in to_latex(table_of(AWKWARD))
 
@@ -56,11 +56,7 @@ def test_warnings_appear_in_every_form(render):
     assert "Quick run" in render(Table("t", "Title", ["a", "b"], [["1", "2"]], warnings=["Quick run"]))
 
 
-@pytest.mark.parametrize("width", [60, 80, 120])
-def test_a_wide_table_is_split_and_loses_nothing(width):
-    names = [f"contender-{index:02}" for index in range(12)]
-    times = [f"{index}.125" for index in range(100, 112)]
-    output = printed(Table("t", "Title", ["", *names], [["Accuracy on training data (%)", *times]]), width)
-    assert max(map(len, output.splitlines())) <= width
-    assert all(output.count(text) == 1 for text in names + times)
-    assert output.count("Accuracy on training data (%)") > 1
+def test_latex_needs_no_package():
+    latex = to_latex(table_of(["a"]))
+    assert latex.count(r"\hline") == 3
+    assert "rule" not in latex

@@ -1,14 +1,25 @@
-"""Numbers as people write them: with a decimal point or a decimal comma, never guessed between the two."""
+"""What one cell's text is: a number as people write them, a quantity with its unit, or a gap."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
 FRACTION = re.compile(r"[-+−]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-# "12 kg", "$5", "(3)", "2024-01-31": meant as a quantity, so never a category unless the user says so.
-NUMBER_LIKE = re.compile(r"(?:[A-Z]{3}\s)?[\W_]*\d")
+NUMBER_LIKE = re.compile(r"(?:[A-Z]{3}\s)?[\W_]*\d")  # "1Story" and "10-19" as well as "12 kg"
+
+_AMOUNT = r"[-+−]?\d[\d.,'\s]*"
+# A lone capital counts only after a space, since "4G" and "2A" are labels.
+_UNIT = (
+    r"[%‰°$€£¥\"'].*|[mgls]|(?<=\s)[A-Z]{1,3}|(?i:[kcmµn][mgls]|[kmgt]b|[km]?(?:wh|hz|pa|cal)|kw|cc|hp|in|ft|mi"
+    r"|mph|oz|h|(?:lb|hr|yr|sec|min|second|minute|hour|day|week|month|year|mile|met(?:er|re)|gram)s?)"
+)
+QUANTITY = re.compile(
+    rf"(?:[A-Z]{{3}}\s|-?[$€£¥₹(]\s?)?{_AMOUNT}(?:\)|(?:{_UNIT})[23²³]?(?:/\w+)?)?"  # "$5", "(3)", "7.4 cm"
+    r"|\d+[-/]\w+[-/]\d+.*|\d+:\d\d.*"  # a date or a time
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +44,11 @@ class NumberFormat:
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """The mark that most of the cells use, or None if every one could be a thousands separator instead."""
     sure, doubtful = {".": 0, ",": 0}, set()
-    for cell in cells:
-        if match := FRACTION.fullmatch(cell):
-            if COULD_BE_THOUSANDS.fullmatch(cell):
-                doubtful.add(match[1])
-            else:
-                sure[match[1]] += 1
+    for match in filter(None, map(FRACTION.fullmatch, cells)):
+        if COULD_BE_THOUSANDS.fullmatch(match[0]):
+            doubtful.add(match[1])
+        else:
+            sure[match[1]] += 1
     if any(sure.values()):
         return "," if sure[","] > sure["."] else "."
     return None if "," in doubtful or (doubtful and delimiter == ";") else "."
