@@ -37,6 +37,10 @@ class Contender:
     def install_command(self) -> str:
         return f'pip install ".[{self.extra}]"' if self.extra else "pip install ."
 
+    @property
+    def is_peer(self) -> bool:
+        return not self.adapter.startswith("ournet")
+
     def set_environment(self) -> None:
         """Keep its framework quiet and on the CPU. This must come before the import."""
         os.environ.update({**_QUIET_CPU, **self.environment})
@@ -71,6 +75,7 @@ CONTENDERS = {
         Contender("jax", "jax_loop.JaxTrainer", ("jax",), "jax"),
         Contender("torch", "torch_loop.TorchTrainer", ("torch",), "torch"),
         Contender("sklearn", "sklearn_mlp.SklearnTrainer", ("scikit-learn",), "sklearn"),
+        Contender("onnxruntime", "onnx_runtime.OnnxTrainer", ("onnx", "onnxruntime"), "onnx"),
     )
 }
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Progress = Callable[[int], None]
 """Takes the number of steps finished so far. Cheap enough to call on every step."""
 
+Predict = Callable[[np.ndarray], np.ndarray]
+
 
 class Unsupported(Exception):
     """The contender cannot express the model. The message names the part."""
@@ -103,6 +105,18 @@ class Trainer(ABC):
     @abstractmethod
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The fastest direct call from array to array. The first call with each shape may compile."""
+
+    def ways_to_predict(self) -> dict[str, Predict]:
+        """By name. The scaling suite times the fastest."""
+        return {"one call": self.predict}
+
+    def train_on_batch(self, x: np.ndarray, y: np.ndarray) -> float:
+        """One step on rows that come from the caller, as in online learning. Returns their loss."""
+        raise Unsupported("one batch at a time")
+
+    def fit_batch(self, x: np.ndarray, y: np.ndarray) -> object:
+        """The same step through ournet's `fit`. A peer keeps to its fastest way."""
+        return self.train_on_batch(x, y)
 
 
 def even_share(steps: int, most: int) -> int:

@@ -43,6 +43,8 @@ class JaxTrainer(Trainer):
         self.programs: dict[Any, Any] = {}
         self.compile_seconds = 0.0
         self.forward = jax.jit(self._forward)
+        rate = task.net.optimizer.learning_rate
+        self.step_at_one_rate = jax.jit(lambda state, x, y: self._step(state, rate, x, y), donate_argnums=0)
 
     def train(self, progress: Progress = no_progress) -> Trace:
         self.compile_seconds = 0.0
@@ -66,6 +68,11 @@ class JaxTrainer(Trainer):
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(self.forward(self.state[0], self.state[1], x))
+
+    def train_on_batch(self, x: np.ndarray, y: np.ndarray) -> float:
+        """Needs a constant learning rate."""
+        self.state, (loss, *_) = self.step_at_one_rate(self.state, x, y)
+        return loss.item()
 
     def _forward(self, trained: Any, moving: Any, x: Any) -> Any:
         x = jax_model.predict(self.parts.layers, trained, moving, x)

@@ -45,6 +45,12 @@ class OurnetTrainer(Trainer):
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.net.predict(x, engine=self.engine)
 
+    def train_on_batch(self, x: np.ndarray, y: np.ndarray) -> float:
+        return self.net.train_on_batch(x, y, engine=self.engine)  # type: ignore[attr-defined]
+
+    def fit_batch(self, x: np.ndarray, y: np.ndarray) -> object:
+        return self.net.fit(x, y, batch_size=len(x), engine=self.engine, verbose=False)
+
 
 class SeparateSoftmaxTrainer(OurnetTrainer):
     """The NumPy engine, passing the loss's gradient back through the softmax's Jacobian."""

@@ -8,7 +8,7 @@ import numpy as np
 import sklearn
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from experiments.contenders.base import Progress, Task, Trace, Trainer, Unsupported, no_progress
+from experiments.contenders.base import Predict, Progress, Task, Trace, Trainer, Unsupported, no_progress
 from experiments.contenders.parts import classifies, has_schedule, kind, take_apart
 
 ACTIVATIONS = {"ReLU": "relu", "Sigmoid": "logistic", "Tanh": "tanh"}
@@ -84,6 +84,10 @@ class SklearnTrainer(Trainer):
     def get_weights(self) -> list[np.ndarray]:
         layers = zip(self.model.coefs_, self.model.intercepts_, strict=True)
         return [weight.copy() for layer in layers for weight in layer]
+
+    def ways_to_predict(self) -> dict[str, Predict]:
+        self.train()  # it predicts only once fitted
+        return super().ways_to_predict()
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         with sklearn.config_context(assume_finite=True):

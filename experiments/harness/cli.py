@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from experiments.contenders import CONTENDERS, Contender, find
 from experiments.harness import command, output_folder
 from experiments.harness.definition import Experiment
 from experiments.harness.plan import Plan
 from experiments.harness.run import FAILED, NOT_INSTALLED
-from experiments.harness.runner import Machines, ThisMachine, run_plan
+from experiments.harness.runner import run_plan
 
 MAX_STEPS = 100_000_000
 
@@ -45,9 +46,9 @@ def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
     problems: dict[str, str] = {}
     try:
         plans = [make_plan(experiment, options) for experiment in experiments]
-        with output_folder.locked(out), _machines(options.scheduler) as machines:
+        with output_folder.locked(out), _cluster(options.scheduler) as cluster:
             for experiment, plan in zip(experiments, plans, strict=True):
-                for made in run_plan(plan, out / experiment.name, machines, options.resume):
+                for made in run_plan(plan, out / experiment.name, cluster, options.resume):
                     if made.status in (FAILED, NOT_INSTALLED):
                         problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
                 publish(experiment, out / experiment.name)
@@ -95,9 +96,9 @@ def _contenders(names: Sequence[str]) -> tuple[Contender, ...]:
     return tuple(found.values())
 
 
-def _machines(scheduler: str | None) -> AbstractContextManager[Machines]:
+def _cluster(scheduler: str | None) -> AbstractContextManager[Any]:
     if scheduler is None:
-        return nullcontext(ThisMachine())
+        return nullcontext()
     if not find_spec("distributed"):
         raise ValueError('--scheduler needs Dask: pip install ".[dask]"')
     from experiments.harness.cluster import connect

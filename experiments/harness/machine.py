@@ -8,6 +8,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from experiments.harness.environment import limits
 from ournet.threads import allowed_cores
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -32,6 +34,17 @@ def source_digest() -> str:
     return digest([path.read_text(encoding="utf-8") for path in paths])
 
 
+def commit() -> str:
+    """Empty for an installed copy, which may lie inside somebody else's repository."""
+    git = ["git", "--no-optional-locks", f"--git-dir={_ROOT / '.git'}"]
+    ask = partial(subprocess.check_output, cwd=_ROOT, text=True, stderr=subprocess.DEVNULL)
+    try:
+        edits = ask([*git, "status", "--porcelain", "--", "ournet", "keras_ref", "experiments"])
+        return ask([*git, "rev-parse", "--short=12", "HEAD"]).strip() + ("-dirty" if edits else "")
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+
+
 def versions(distributions: Iterable[str]) -> str:
     """Raises PackageNotFoundError if one is not installed."""
     libraries = [f"{name} {metadata.version(name)}" for name in ("numpy", *distributions)]
@@ -43,7 +56,7 @@ def describe_machine() -> dict[str, Any]:
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
     columns = {
         "system": f"{platform.system()} {platform.machine()}",
-        "cpu": _cpu_name(),
+        "cpu": " ".join([_cpu_name(), *limits()]),
         "blas": f"{blas['name']} {blas.get('version', '')}".strip(),
         "threads": allowed_cores(),
     }

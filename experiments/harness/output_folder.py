@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from experiments.harness import records
+from experiments.harness.command import say
 from experiments.harness.machine import digest
 
 EARLIER = "earlier"
@@ -34,19 +35,18 @@ def locked(out: Path) -> Iterator[None]:
         yield
 
 
-def prepare(folder: Path, settings: dict[str, Any]) -> Path | None:
+def prepare(folder: Path, settings: dict[str, Any]) -> None:
     """Make `folder` the home of runs with these settings, bringing back any that it held before.
 
-    Returns where the records that were in the way have gone. Each move is a single rename, so a kill
-    loses nothing.
+    Each move is a single rename, so a kill loses nothing.
     """
-    moved_to = None
     if (folder / "settings.json").exists():
         present = records.read_settings(folder)
         if _key(present) != _key(settings):
             moved_to = next(shelf for shelf in _shelves(folder, present) if not shelf.exists())
             moved_to.parent.mkdir(parents=True, exist_ok=True)
             folder.rename(moved_to)
+            say(f"Records made with other settings, code or hardware are kept in {moved_to}")
     elif any(not path.name.startswith(".") for path in folder.glob("*")):
         raise ValueError(f"{folder} holds files that are not records: choose another --out")
     shelf = next(_shelves(folder, settings))
@@ -55,7 +55,6 @@ def prepare(folder: Path, settings: dict[str, Any]) -> Path | None:
     for leftover in folder.rglob(".*.partial.*"):  # of a write that a kill cut short
         leftover.unlink()
     records.write_settings(folder, settings)
-    return moved_to
 
 
 def _key(settings: dict[str, Any]) -> str:

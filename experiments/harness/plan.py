@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,15 +15,12 @@ import numpy as np
 from experiments.contenders import Contender
 from experiments.harness import machine
 from experiments.harness.definition import Experiment, Variant
-from experiments.harness.process import Job, run_in_fresh_process
+from experiments.harness.measure import Job, run_in_fresh_process
+from experiments.harness.rounds import in_turn
 from experiments.harness.run import NOT_INSTALLED, Curves, Outcome, Run
 
 if TYPE_CHECKING:
     from experiments.datasets import Dataset
-
-MAX_REASON_LENGTH = 300
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
-_FOLDERS = re.compile(r"""(?<![\w.)\]])(?:[A-Z]:\\|/(?=\S))[^\n'":,]*[/\\]""")  # of an absolute path
 
 RunKey = tuple[str, str, int, str, str]
 """Variant, contender, seed, code and machine. A stored run stands in only for one with the same key."""
@@ -48,12 +44,9 @@ class Plan:
         return self.experiment.data(seed, steps, self.data_folder)
 
     def order(self, seed: int) -> list[tuple[Variant, Contender]]:
-        """The runs of one seed. Contenders take turns to go first, so that drift favours nobody."""
-        runs = []
-        for index, variant in enumerate(self.experiment.variants):
-            first = (seed + index) % len(self.contenders)
-            runs += [(variant, contender) for contender in self.contenders[first:] + self.contenders[:first]]
-        return runs
+        """The runs of one seed."""
+        variants = enumerate(self.experiment.variants)
+        return [(one, rival) for index, one in variants for rival in in_turn(self.contenders, seed + index)]
 
     def missing(
         self, seed: int, stamps: Stamps, stored: Collection[RunKey]
@@ -68,7 +61,7 @@ class Plan:
 
 def stamp(contenders: Collection[Contender]) -> Stamps:
     """Describe this machine and its copy of each contender. One that is not installed has no "versions"."""
-    hardware, source = machine.describe_machine(), machine.source_digest()
+    here, source = machine.describe_machine() | {"commit": machine.commit()}, machine.source_digest()
     stamps = {}
     for contender in contenders:
         try:
@@ -77,7 +70,7 @@ def stamp(contenders: Collection[Contender]) -> Stamps:
             versions = ""
         own_file = contender.options["path"].read_bytes().hex() if "path" in contender.options else ""
         code = machine.digest(source, versions, own_file)
-        stamps[contender.name] = hardware | {"versions": versions, "code": code}
+        stamps[contender.name] = here | {"versions": versions, "code": code}
     return stamps
 
 
@@ -102,14 +95,7 @@ def run_seed(
         else:
             outcome = Outcome({"status": NOT_INSTALLED, "reason": contender.install_command})
         columns = outcome.columns | stamps[contender.name]
-        columns["reason"] = publishable(columns.get("reason", ""))
         yield Run(variant.name, contender.name, seed, steps=variant.steps, **columns), outcome.curves
-
-
-def publishable(reason: str) -> str:
-    """One short line in which each path is cut down to its last name, since records get shared."""
-    reason = _FOLDERS.sub("", _COLOURS.sub("", reason))
-    return " ".join(reason.split())[:MAX_REASON_LENGTH]
 
 
 def _arrays(data: Dataset) -> tuple[np.ndarray, ...]:

@@ -17,7 +17,7 @@ from __future__ import annotations
 import json
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NoReturn
@@ -42,9 +42,8 @@ REFERENCE = (
     _PACKAGE / "reference" if (_PACKAGE / "reference").is_dir() else _PACKAGE.parent / "results/reference"
 )
 
-COLUMNS = {column.name: "str" if column.type == "str" else "float" for column in fields(Run)} | {
-    "seed": "int"
-}
+COLUMNS = {field.name: "str" if field.type == "str" else "float" for field in fields(Run)} | {"seed": "int"}
+_TEXT = [column for column, dtype in COLUMNS.items() if dtype == "str"]
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,8 @@ class Records:
 
     def curves(self, variant: str, contender: str, seed: int) -> Curves:
         """The curves and probe predictions of a finished run."""
-        run = self.finished.set_index(["variant", "contender", "seed"], drop=False).loc[
-            variant, contender, seed
-        ]
-        path = _curves_path(self.folder, run)
+        runs = self.finished.set_index(["variant", "contender", "seed"], drop=False)
+        path = _curves_path(self.folder, runs.loc[variant, contender, seed])
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return Curves(**arrays)
@@ -144,44 +141,37 @@ def add(folder: Path, run: Run, curves: Curves | None) -> None:
         arrays = {name: array for name, array in vars(curves).items() if array is not None}
         with atomic_write(_curves_path(folder, run)) as path, path.open("wb") as file:
             np.savez_compressed(file, **arrays)
+    add_rows(folder, [asdict(run)], same=["variant", "contender", "seed"])
+
+
+def add_rows(folder: Path, rows: Sequence[dict[str, Any]], same: Sequence[str]) -> None:
+    """`rows` are `Run`s, perhaps with more columns. They replace those that agree in the columns `same`."""
     runs = read_runs(folder / "runs.csv")
-    repeated = (runs.variant == run.variant) & (runs.contender == run.contender) & (runs.seed == run.seed)
-    replaced = runs[repeated & (runs.status == OK)].to_dict("records")
-    if replaced:
-        earlier = read_runs(folder / "replaced.csv").to_dict("records")
-        write_csv(folder / "replaced.csv", earlier + replaced, COLUMNS)
-    write_csv(folder / "runs.csv", [*runs[~repeated].to_dict("records"), asdict(run)], COLUMNS)
+    repeated = (runs[same] == [rows[0][column] for column in same]).all(axis=1)
+    if replaced := runs[repeated & (runs.status == OK)].to_dict("records"):
+        _write_runs(folder / "replaced.csv", read_runs(folder / "replaced.csv").to_dict("records") + replaced)
+    _write_runs(folder / "runs.csv", [*runs[~repeated].to_dict("records"), *rows])
 
 
 def read_runs(path: Path) -> pd.DataFrame:
-    return read_csv(path, COLUMNS)
-
-
-def read_csv(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
-    """A table of records, empty if the file does not exist yet. `columns` gives each one's dtype."""
+    """Empty if the file does not exist yet."""
     if not path.exists():
-        return pd.DataFrame(columns=list(columns))
-    text = _text_columns(columns)
-    absent = {column: [""] for column in columns if column not in text}
+        return pd.DataFrame(columns=list(COLUMNS))
     try:
-        table = pd.read_csv(
-            path, usecols=list(columns), dtype=dict(columns), keep_default_na=False, na_values=absent
-        )
-    except ValueError as error:
+        runs = pd.read_csv(path, dtype=COLUMNS, keep_default_na=False, na_values="")
+        runs["commit"] = runs.get("commit", "")  # the first release stored none
+        text = {column: runs[column].fillna("").str.removeprefix("'") for column in _TEXT}
+        return runs[list(dict.fromkeys([*COLUMNS, *runs]))].assign(**text)
+    except (ValueError, KeyError) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
-    return table.assign(**{column: table[column].str.removeprefix("'") for column in text})
 
 
-def write_csv(path: Path, rows: list[Any], columns: Mapping[str, str]) -> None:
-    table = pd.DataFrame(rows, columns=list(columns))
-    for column in _text_columns(columns):  # a leading quote keeps a spreadsheet from reading a formula
-        table[column] = table[column].str.replace(r"^(?=[=+\-@'\t\r])", "'", regex=True)
+def _write_runs(path: Path, rows: list[Any]) -> None:
+    runs = pd.DataFrame(rows)
+    for column in _TEXT:  # a leading quote keeps a spreadsheet from reading a formula
+        runs[column] = runs[column].str.replace(r"^(?=[=+\-@'\t\r])", "'", regex=True)
     with atomic_write(path) as temporary:
-        table.to_csv(temporary, index=False, float_format="%.9g", lineterminator="\n")
-
-
-def _text_columns(columns: Mapping[str, str]) -> list[str]:
-    return [column for column, dtype in columns.items() if dtype == "str"]
+        runs.to_csv(temporary, index=False, float_format="%.9g", lineterminator="\n")
 
 
 def _curves_path(folder: Path, run: Any) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,9 @@ NOT_INSTALLED = "not installed"
 
 MAX_CURVE_POINTS = 2000
 TARGET_WINDOW = 20
+MAX_REASON_LENGTH = 300
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_FOLDERS = re.compile(r"""(?<![\w.)\]])(?:[A-Z]:\\|/(?=\S))[^\n'":,]*[/\\]""")  # of an absolute path
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,12 @@ class Run:
     threads: int | None = None
     code: str = ""  # a digest of the source and the library versions
     machine: str = ""  # a digest of the hardware
+    commit: str = ""  # of the checkout, with "-dirty" if its code was edited
+
+    def __post_init__(self) -> None:
+        """Records get shared, so a reason is one short line, with each path cut down to its last name."""
+        reason = _FOLDERS.sub("", _COLOURS.sub("", self.reason))
+        object.__setattr__(self, "reason", " ".join(reason.split())[:MAX_REASON_LENGTH])
 
 
 @dataclass(frozen=True)

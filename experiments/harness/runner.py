@@ -2,47 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from experiments.harness import output_folder, records
 from experiments.harness.display import Display
+from experiments.harness.environment import limits
 from experiments.harness.machine import source_digest
 from experiments.harness.plan import Plan, RunKey, Stamps, data_digest, run_seed, stamp
-from experiments.harness.run import OK, UNSUPPORTED, Curves, Run
+from experiments.harness.run import OK, UNSUPPORTED, Run
+
+if TYPE_CHECKING:
+    from experiments.harness.cluster import Cluster
 
 
-class Machines(Protocol):
-    """Where the seeds run."""
-
-    def stamps(self, plan: Plan) -> list[Stamps]: ...
-
-    def run(
-        self, plan: Plan, seeds: list[int], stored: Collection[RunKey], display: Display
-    ) -> Iterator[tuple[Run, Curves | None]]: ...
-
-
-class ThisMachine:
-    def stamps(self, plan: Plan) -> list[Stamps]:
-        return [stamp(plan.contenders)]
-
-    def run(
-        self, plan: Plan, seeds: list[int], stored: Collection[RunKey], display: Display
-    ) -> Iterator[tuple[Run, Curves | None]]:
-        for seed in seeds:
-            yield from run_seed(plan, seed, stored, display.stepped)
-
-
-def run_plan(plan: Plan, folder: Path, machines: Machines, resume: bool = False) -> list[Run]:
+def run_plan(plan: Plan, folder: Path, cluster: Cluster | None = None, resume: bool = False) -> list[Run]:
     """Make the plan's runs and return them. The caller holds the lock on the folder's parent."""
     display = Display(plan.experiment)
-    stamps = machines.stamps(plan)
+    stamps = cluster.stamps(plan) if cluster else [stamp(plan.contenders)]
     settings = _settings(plan, stamps)
     changes = "; ".join(settings["changes"])
     display.say(plan.experiment.title + (f" ({changes})" if changes else ""))
-    if moved_to := output_folder.prepare(folder, settings):
-        display.say(f"Records made with other settings, code or hardware are kept in {moved_to}")
+    output_folder.prepare(folder, settings)
 
     stored = _reusable(folder)  # read in any case: a damaged table should stop us before the first run
     if not resume:
@@ -54,10 +35,11 @@ def run_plan(plan: Plan, folder: Path, machines: Machines, resume: bool = False)
     if resume:
         display.say(f"Resuming: {sum(missing.values())} of {plan.seeds * len(plan.order(0))} runs are left")
 
-    made = []
+    seeds, made = [seed for seed in missing if missing[seed]], []
+    here = (finished for seed in seeds for finished in run_seed(plan, seed, stored, display.stepped))
     with display.bars:
         display.expect(sum(missing.values()))
-        for run, curves in machines.run(plan, [seed for seed in missing if missing[seed]], stored, display):
+        for run, curves in cluster.run(plan, seeds, stored, display) if cluster else here:
             records.add(folder, run, curves)
             display.finished(run)
             made.append(run)
@@ -69,7 +51,7 @@ def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:
     data = plan.dataset(0)
     for variant in plan.experiment.variants:
         variant.network(data.input_shape, seed=0)
-    changes = list(plan.changes)
+    changes = [*plan.changes, *limits()]
     if not data.standard:
         rows = f"{len(data.x_train):,} training and {len(data.x_test):,} test rows"
         changes.append(f"--data is not the standard set ({rows})")

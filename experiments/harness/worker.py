@@ -1,123 +1,123 @@
-"""The timed process: one contender, one variant, one seed. `experiments.harness.process` starts it.
+"""The one way to start a timed process: on equal terms with every other, and certain to end.
 
-It reads a `Job` and four arrays from standard input. It answers with the number of finished steps now and
-then, and at last with an `Outcome`.
+with Worker() as worker:
+    seconds = worker.call(function, *arguments)  # all of which must be picklable
 """
 
 from __future__ import annotations
 
 import os
 import pickle
+import signal
+import subprocess
 import sys
+import tempfile
 import threading
-import time
 from collections.abc import Callable
-from typing import IO, TYPE_CHECKING, Any
+from contextlib import AbstractContextManager, suppress
+from queue import SimpleQueue
+from typing import Any
 
 import numpy as np
 
-from experiments.contenders import Task, Unsupported
-from experiments.harness.child import connect_to_parent
-from experiments.harness.machine import peak_rss_mb
-from experiments.harness.process import Job, receive_array
-from experiments.harness.run import FAILED, OK, UNSUPPORTED, Outcome, steps_to_target, thinned
+from experiments.harness.environment import fair_environment
+from experiments.harness.run import FAILED, OK, UNSUPPORTED
 
-if TYPE_CHECKING:
-    from ournet import Network
-
-REPORT_SECONDS = 0.5
+_PROGRESS = "progress"
+_answers: Any = None  # in a worker's process, the pipe to its parent
 
 
-class Stopwatch:
-    """Notes when steps finish, and passes the count on twice a second."""
+class Failure(Exception):
+    """The function raised, or its process died. `columns` are the status and reason of a `Run`."""
 
-    def __init__(self, report: Callable[[int], None]) -> None:
-        self.report = report
-        self.steps: list[int] = []
-        self.seconds: list[float] = []
-        self.reported = 0.0
-        self.started = time.perf_counter()
-
-    def elapsed(self) -> float:
-        return time.perf_counter() - self.started
-
-    def mark(self, steps: int) -> None:
-        now = self.elapsed()
-        if not self.seconds or now > 1.001 * self.seconds[-1]:  # finer marks would only cost memory
-            self.steps.append(steps)
-            self.seconds.append(now)
-        if now - self.reported > REPORT_SECONDS:
-            self.reported = now
-            self.report(steps)
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(status, reason)
+        self.columns: dict[str, Any] = {"status": status, "reason": reason}
 
 
-def measure(job: Job, source: IO[bytes], report: Callable[[int], None]) -> Outcome:
-    make_trainer = job.contender.load()
-    startup_seconds = time.time() - job.launched
-    x, y, x_test, y_test = (receive_array(source) for _ in range(4))
-    threading.Thread(target=_exit_with_parent, args=(source.fileno(),), daemon=True).start()
+class Worker(AbstractContextManager["Worker"]):
+    """A fresh process, which starts with the first call, and again with the next one if it dies."""
 
-    variant = job.variant
-    x = x.astype(variant.dtype, copy=False)
-    net = variant.network(x.shape[1:], job.seed)
-    batch_size = min(variant.batch_size or len(x), len(x))
-    task = Task(net, x, _target_rows(net, x, y), batch_size, variant.steps, variant.shuffle, job.seed)
+    _process: Any = None
 
-    watch = Stopwatch(report)
-    trainer = make_trainer(task)
-    trace = trainer.train(watch.mark)
-    weights = trainer.get_weights()
-    train_seconds = watch.elapsed()
-    peak = peak_rss_mb()
+    def call(self, function: Callable[..., Any], *arguments: Any, progress: Any = lambda steps: None) -> Any:
+        """`progress` gets whatever the function passes to `report`."""
+        buffers: list[pickle.PickleBuffer] = []
+        request = pickle.dumps((function, arguments), 5, buffer_callback=buffers.append)
+        process = self._process or self._start()
+        try:
+            pickle.dump((request, [buffer.raw().nbytes for buffer in buffers]), process.stdin)
+            process.stdin.writelines(buffer.raw() for buffer in buffers)
+            process.stdin.flush()
+            while (answer := pickle.load(process.stdout))[0] == _PROGRESS:
+                progress(answer[1])
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            answer = FAILED, self._cause_of_death()
+            self.__exit__()
+        if answer[0] != OK:
+            raise Failure(*answer)
+        return answer[1]
 
-    if len(trace.loss) != task.steps:
-        raise RuntimeError(f"it took {len(trace.loss)} steps instead of {task.steps}")
-    if not np.isfinite(trace.loss).all():
-        step = np.argmin(np.isfinite(trace.loss)) + 1
-        raise FloatingPointError(f"the loss is not finite at step {step}; try a smaller learning rate")
+    def _start(self) -> Any:
+        command, pipe = [sys.executable, "-P", "-c", f"import {__name__} as w; w._serve()"], subprocess.PIPE
+        self._log = log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=fair_environment())
+        return self._process
 
-    # One judge for all: each contender's weights are scored by the same code.
-    judge = variant.network(x.shape[1:], job.seed)
-    judge.set_weights(weights)
-    columns: dict[str, Any] = {
-        "status": OK,
-        "train_seconds": train_seconds,
-        "compile_seconds": trace.compile_seconds,
-        "startup_seconds": startup_seconds,
-        "peak_rss_mb": peak,
-        "tuning": trainer.tuning,
-    }
-    for part, rows in (("train", (x, y)), ("test", (x_test, y_test))):
-        scores = judge.evaluate(*rows, engine="numpy")
-        columns |= {f"{part}_loss": scores["loss"], f"{part}_accuracy": scores.get("accuracy")}
-    reached = None if job.target_loss is None else steps_to_target(trace.loss, job.target_loss)
-    if reached is not None:
-        marks = [0, *watch.steps, task.steps], [trace.compile_seconds, *watch.seconds, train_seconds]
-        columns |= {"steps_to_target": reached, "seconds_to_target": float(np.interp(reached, *marks))}
-    probe = None if job.probe is None else judge.predict(job.probe, engine="numpy")
-    return Outcome(columns, thinned(trace.loss, trace.accuracy, probe))
+    def _cause_of_death(self) -> str:
+        status = self._process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        return f"the process {ending}" + (f": {last_words}" if last_words else "")
+
+    def __exit__(self, *error: object) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.wait()
+            with suppress(BrokenPipeError), self._log, process:  # closes the pipes
+                pass
 
 
-def _target_rows(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Targets in the shape of the network's output: class numbers become one-hot rows."""
-    outputs = net.predict(x[:1], engine="numpy").shape[-1]
-    rows = y.reshape(len(y), -1)
-    if y.ndim == 1 and outputs > 1:
-        rows = rows == np.arange(outputs)
-    return rows.astype(x.dtype, copy=False)
+def report(value: object, status: str = _PROGRESS) -> None:
+    """Called in a worker, this tells its parent of progress."""
+    _answers.write(pickle.dumps((status, value)))
+    _answers.flush()
 
 
-def _exit_with_parent(pipe: int) -> None:
-    os.read(pipe, 1)  # the pipe closes however the parent ends
-    os._exit(1)
+def _serve() -> None:
+    global _answers
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
+    pipe, _answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a contender reads nothing, and prints to the log
+    os.dup2(2, 1)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
+    while True:
+        request, buffers = requests.get()
+        try:
+            function, arguments = pickle.loads(request, buffers=buffers)
+            report(function(*arguments), OK)
+        except Exception as error:
+            from experiments.contenders import (
+                Unsupported,  # not sooner: importing ournet may be what is timed
+            )
+
+            if isinstance(error, Unsupported):
+                report(str(error), UNSUPPORTED)
+            else:
+                report(f"{type(error).__name__}: {error}", FAILED)
 
 
-def serve() -> None:
-    send = connect_to_parent()
+def _listen(pipe: Any, requests: SimpleQueue[Any]) -> None:
+    """Arrays are read straight into place, so that no second copy counts towards peak memory."""
     try:
-        outcome = measure(pickle.load(sys.stdin.buffer), sys.stdin.buffer, send)
-    except Unsupported as error:
-        outcome = Outcome({"status": UNSUPPORTED, "reason": str(error)})
-    except Exception as error:
-        outcome = Outcome({"status": FAILED, "reason": f"{type(error).__name__}: {error}"})
-    send(outcome)
+        while True:
+            request, sizes = pickle.load(pipe)
+            buffers = [np.empty(size, np.uint8) for size in sizes]
+            for buffer in buffers:
+                pipe.readinto(buffer)
+            requests.put((request, buffers))
+    finally:  # the pipe closes however the parent ends
+        os._exit(1)

@@ -25,10 +25,10 @@ PNG_COLOURS = 256  # a palette makes the file less than half as large
 MARKERS_PER_CURVE = 5
 PANELS_PER_ROW = 3
 
-# Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then four of Paul Tol's.
+# Okabe and Ito's colour-blind safe set without its yellow, which is faint on white; then five of Paul Tol's.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#332288", "#882255", "#999933", "#44AA99"),
+    *("#332288", "#882255", "#999933", "#44AA99", "#AA4499"),
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 # Only the first is solid, so that a later curve never hides an earlier one entirely.

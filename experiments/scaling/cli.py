@@ -1,63 +1,43 @@
-"""Time per step against width, depth and batch size, and on other kinds of network, for each contender."""
+"""Time per step against width, depth and batch size, and on other kinds of work, for each contender."""
 
 from __future__ import annotations
 
 import argparse
 import random
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from experiments.contenders import CONTENDERS
-from experiments.harness import command, output_folder
+from experiments.harness import command, output_folder, records
 from experiments.harness.command import MAX_SEEDS, check_range, say, split_names
+from experiments.harness.environment import limits
 from experiments.harness.machine import source_digest
-from experiments.harness.plan import publishable, stamp
-from experiments.harness.run import FAILED, NOT_INSTALLED
+from experiments.harness.measure import Job, run_in_fresh_process
+from experiments.harness.plan import Stamps, stamp
+from experiments.harness.rounds import in_turn
+from experiments.harness.run import FAILED, NOT_INSTALLED, OK, Run
+from experiments.harness.worker import Failure, Worker
 from experiments.report import publish_section
-from experiments.scaling import records, section, suites
-from experiments.scaling.cases import Case
-from experiments.scaling.results import SUBJECTS, results_of
-from experiments.scaling.rounds import Time, best_sgemm, interleaved
+from experiments.scaling import results, section, suites, timers
+from experiments.scaling.cases import Case, SequenceCase
+from experiments.scaling.results import PEERS, PRODUCTS, SUBJECTS
 from experiments.scaling.summary import ROUNDS_FOR_A_VERDICT, TITLE
-from experiments.scaling.workers import PRODUCTS, Timing, Worker
 
-DEFAULT = ("native", "numpy", "keras", "keras-tuned", "keras-jax", "jax", "torch", "sklearn")
-QUICK = ("native", "numpy", "keras-tuned")
+DEFAULT, QUICK = ("native", "numpy", *PEERS), ("native", "numpy", "keras-tuned")
 WINDOW_SECONDS, QUICK_WINDOW_SECONDS, MAX_WINDOW_SECONDS = 0.12, 0.03, 10
-SHAPE_SEEDS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What timings must share to go in one table."""
-
-    contenders: list[str]
-    rounds: int
-    window: float
-    quick: bool
+TASK_WINDOWS = 2  # a task outlasts a timing, since peers tune themselves to its length
+SHAPE_SEEDS, SGEMM_TRIALS = 1_000_000, 5
+TIMED = CONTENDERS | {PRODUCTS.name: PRODUCTS}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The status is 1 if a contender failed or is not installed, and 2 for bad input."""
-    options = _parser().parse_args(argv)
-    out = options.out.expanduser()
-    try:
-        settings = _settings(options)
-        chosen = suites.NAMES if options.suites == "all" else _names("suite", options.suites, suites.NAMES)
-        with output_folder.locked(out):
-            problems = _run(settings, chosen, options.shape_seed, options.resume, out / records.NAME)
-            publish_section(section(out / records.NAME), out / records.NAME)
-    except (ValueError, OSError) as error:
-        return command.refuse(error)
-    except KeyboardInterrupt:
-        return command.stop(out)
-    return command.finish(problems)
-
-
-def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m experiments.scaling", description=__doc__)
     option = parser.add_argument
     suites_help = f"all, or any of {', '.join(suites.NAMES)} (default: %(default)s)"
@@ -67,102 +47,137 @@ def _parser() -> argparse.ArgumentParser:
     option("--shape-seed", type=int, metavar="N", help="draw the random suite from this seed, not a new one")
     option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}")
     command.add_shared_options(parser)
-    return parser
+    options = parser.parse_args(argv)
+    out = options.out.expanduser()
+    try:
+        stamps = _complete(options)
+        with output_folder.locked(out):
+            problems = _run(options, stamps, out / results.NAME)
+            publish_section(section(out / results.NAME), out / results.NAME)
+    except (ValueError, OSError, Failure) as error:
+        return command.refuse(error)
+    except KeyboardInterrupt:
+        return command.stop(out)
+    return command.finish(problems)
 
 
-def _settings(options: argparse.Namespace) -> Settings:
-    rounds, window = (1, QUICK_WINDOW_SECONDS) if options.quick else (ROUNDS_FOR_A_VERDICT, WINDOW_SECONDS)
+def _complete(options: argparse.Namespace) -> Stamps:
+    """Check the options and fill in their defaults. Returns the stamps of those who are to be timed."""
     check_range("--seeds", options.seeds, 1, MAX_SEEDS)
     check_range("--seconds", options.seconds, 0.001, MAX_WINDOW_SECONDS)
     check_range("--shape-seed", options.shape_seed, 0, SHAPE_SEEDS)
+    options.seeds = options.seeds or (1 if options.quick else ROUNDS_FOR_A_VERDICT)
+    options.seconds = options.seconds or (QUICK_WINDOW_SECONDS if options.quick else WINDOW_SECONDS)
+    options.suites = (
+        suites.NAMES if options.suites == "all" else _names("suite", options.suites, suites.NAMES)
+    )
     if options.contenders is not None:
         names = _names("contender", options.contenders, list(CONTENDERS))
-    else:
-        stamps = stamp([CONTENDERS[name] for name in (QUICK if options.quick else DEFAULT)])
-        names = [name for name in stamps if stamps[name]["versions"]]
-        for name in sorted(stamps.keys() - names):
-            say(f"{name} is not installed, and is left out: {CONTENDERS[name].install_command}")
-    return Settings(names, options.seeds or rounds, options.seconds or window, options.quick)
+        return stamp([*map(CONTENDERS.__getitem__, names), PRODUCTS])
+    stamps = stamp([*map(CONTENDERS.__getitem__, QUICK if options.quick else DEFAULT), PRODUCTS])
+    for name in [name for name in stamps if not stamps[name]["versions"]]:
+        say(f"{name} is not installed, and is left out: {CONTENDERS[name].install_command}")
+        del stamps[name]
+    return stamps
 
 
 def _names(kind: str, text: str, known: Sequence[str]) -> list[str]:
-    names = split_names(text)
-    for name in names or [text]:
+    for name in split_names(text) or [text]:
         if name not in known:
             raise ValueError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
-    return names
+    return split_names(text)
 
 
-def _run(
-    settings: Settings, chosen: Sequence[str], seed: int | None, resume: bool, folder: Path
-) -> dict[str, str]:
+def _run(options: argparse.Namespace, stamps: Stamps, folder: Path) -> dict[str, str]:
     """Time and store each case. Returns what went wrong, by contender."""
-    contenders = [*(CONTENDERS[name] for name in settings.contenders), PRODUCTS]
-    stamps = stamp(contenders)
     say(TITLE)
-    if moved_to := output_folder.prepare(folder, _stored_settings(settings, stamps)):
-        say(f"Records made with other settings, code or hardware are kept in {moved_to}")
-    cases, seed = _missing_cases(settings, chosen, seed, resume, folder)
-    if not cases:
-        return {}
-    subject = next((name for name in SUBJECTS if name in stamps), "")
-    installed = [contender for contender in contenders if stamps[contender.name]["versions"]]
-    gflops, library = best_sgemm({name for contender in installed for name in contender.libraries})
+    changes = ["quick run"] * options.quick + limits()
+    if options.seconds != WINDOW_SECONDS:
+        changes.append(f"timings of {options.seconds:g} s instead of {WINDOW_SECONDS:g} s")
+    made_with = {"variants": changes, "source": source_digest(), "hardware": [stamps["matmul"]["machine"]]}
+    output_folder.prepare(folder, {"changes": changes} | made_with)
+    stored = results.read(folder)  # read in any case: a damaged table should stop us before the first timing
+    stored = stored if options.resume else stored[:0]
+    seed = options.shape_seed
+    if seed is None:  # a resumed run carries on with the last one
+        seed = int([random.randrange(SHAPE_SEEDS), *stored.get("shape_seed", pd.Series()).dropna()][-1])
+    if suites.RANDOM in options.suites:
+        say(f"Random shapes from --shape-seed {seed}")
+    wanted = {(name, stamps[name]["code"]) for name in stamps if name != PRODUCTS.name}
+    done = {
+        name
+        for name, runs in stored.groupby("variant")
+        if wanted <= set(zip(runs.contender, runs.code, strict=True))
+        and FAILED not in set(runs.status)
+        and runs.seed.max() + 1 >= options.seeds
+    }
+    cases = [case for case in suites.cases_of(options.suites, seed, options.quick) if case.name not in done]
 
     problems = {}
-    with ExitStack() as workers:
-        timers: dict[str, Time] = {
-            contender.name: workers.enter_context(closing(Worker(contender))).time
-            if contender in installed
-            else _not_installed(contender.install_command)
-            for contender in contenders
-        }
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(Worker()) for name in stamps if stamps[name]["versions"]}
+        counted = any(case.operations for case in cases)
+        yardstick = _best_sgemm(workers, options.seconds) if counted else {}
         for count, case in enumerate(cases, 1):
-            common = asdict(case) | {"case": case.name, "sgemm_gflops": gflops, "sgemm_library": library}
+            common = results.case_columns(case) | yardstick
             common["shape_seed"] = seed if case in suites.drawn(seed) else None
-            always = [subject, PRODUCTS.name] if case.width > suites.NARROW else [subject]
-            rows = []
-            for name, number, timing in interleaved(case, timers, settings.rounds, settings.window, always):
-                own = {"contender": name, "round": number, "reason": publishable(timing.reason)}
-                rows.append(common | stamps[name] | asdict(timing) | own)
-                if timing.status in (FAILED, NOT_INSTALLED):
-                    problems[name] = f"{timing.status}: {own['reason']}"
-            records.add(folder, rows)
-            say(f"  {count}/{len(cases)} {case.name}{_outcome(rows)}")
+            rows = [common | row for row in _rounds(case, stamps, workers, options.seeds, options.seconds)]
+            records.add_rows(folder, rows, same=["variant"])  # only rounds made together compare
+            for row in rows:
+                if row["status"] in (FAILED, NOT_INSTALLED):
+                    problems[row["contender"]] = f"{row['status']}: {row['reason']}"
+            result = results.compare(pd.DataFrame(rows))
+            outcome = ": {lead:.2f} times the speed of {peer}".format(**result) if result["rounds"] else ""
+            say(f"  {count}/{len(cases)} {case.name}{outcome}")
     return problems
 
 
-def _stored_settings(settings: Settings, stamps: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    changes = ["quick run"] * settings.quick
-    if settings.window != WINDOW_SECONDS:
-        changes.append(f"timings of {settings.window:g} s instead of {WINDOW_SECONDS:g} s")
-    return {
-        "changes": changes,
-        "variants": asdict(settings) | {"contenders": sorted(settings.contenders)},
-        "source": [source_digest(), *sorted({columns["code"] for columns in stamps.values()})],
-        "hardware": [stamps[PRODUCTS.name]["machine"]],
+def _rounds(
+    case: Case | SequenceCase, stamps: Stamps, workers: dict[str, Worker], rounds: int, window: float
+) -> Iterator[dict[str, Any]]:
+    """Contenders take turns. Those that fail or fall behind sit out the later rounds, unless ournet."""
+    variant, (x, y) = case.variant(TASK_WINDOWS * window), case.data()
+
+    def time(name: str, number: int) -> tuple[float | None, dict[str, Any]]:
+        job = Job(TIMED[name], variant)
+        if name not in workers:
+            return None, {"status": NOT_INSTALLED, "reason": job.contender.install_command}
+        if case.first_steps:
+            columns = run_in_fresh_process(job, (x, y, x[:1], y[:1]), lambda steps: None).columns
+            return columns.get("train_seconds"), columns | {"steps": variant.steps}
+        make = timers.maker(case.work, job, x, y)
+        if job.contender == PRODUCTS:
+            make = partial(timers.products, case)  # type: ignore[arg-type]
+        try:
+            seconds, tuning = workers[name].call(timers.timed, window, None if number else make)
+        except Failure as failure:
+            return None, failure.columns
+        return seconds, {"status": OK, "tuning": tuning}
+
+    running, rows = [name for name in stamps if case.operations or name != PRODUCTS.name], []
+    always = {next((name for name in SUBJECTS if name in stamps), ""), PRODUCTS.name}
+    for number in range(rounds):
+        for name in in_turn(running, number):
+            seconds, columns = time(name, number)
+            rows.append(
+                asdict(Run(case.name, name, number, **columns, **stamps[name])) | {"seconds": seconds}
+            )
+            yield rows[-1]
+            if not seconds or (name == PRODUCTS.name and case.kind != "Wide"):
+                running.remove(name)
+        running = [name for name in running if name not in results.behind(pd.DataFrame(rows)) - always]
+
+
+def _best_sgemm(workers: dict[str, Worker], window: float) -> dict[str, Any]:
+    """The best rate on large products, among NumPy and the contenders' libraries."""
+    users = {
+        library: name for name in workers for library in TIMED[name].libraries if library in timers.SGEMM
     }
-
-
-def _missing_cases(
-    settings: Settings, chosen: Sequence[str], seed: int | None, resume: bool, folder: Path
-) -> tuple[list[Case], int]:
-    """The cases to time, and the seed of the random ones. A resumed run carries on with the last seed."""
-    stored = records.read(folder)  # read in any case: a damaged table should stop us before the first timing
-    if not resume:
-        stored = stored[:0]
-    if seed is None:
-        seed = int([random.randrange(SHAPE_SEEDS), *stored.shape_seed.dropna()][-1])
-    if suites.RANDOM in chosen:
-        say(f"Random shapes from --shape-seed {seed}")
-    done = set(stored.case) - set(stored[stored.status == FAILED].case)
-    return [case for case in suites.cases_of(chosen, seed, settings.quick) if case.name not in done], seed
-
-
-def _not_installed(install_command: str) -> Time:
-    return lambda case, window: Timing(NOT_INSTALLED, reason=install_command)
-
-
-def _outcome(rows: list[dict[str, Any]]) -> str:
-    (result,) = results_of(rows)
-    return f": {result.lead:.2f} times the speed of {result.fastest_peer}" if result.lead else ""
+    seconds, library = min(
+        workers[name].call(
+            timers.timed, window, None if trial else partial(timers.sgemm, TIMED[name], library)
+        )
+        for library, name in (users | {"numpy": PRODUCTS.name}).items()
+        for trial in range(SGEMM_TRIALS)
+    )
+    return {"sgemm_gflops": 2 * timers.SGEMM_SIDE**3 / 1e9 / seconds, "sgemm_library": library}

@@ -1,59 +1,64 @@
-"""What the rounds of each case come to."""
+"""What the stored rounds of each case come to."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from statistics import median
+from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
-from experiments.harness.run import OK
-from experiments.scaling.cases import Case
-from experiments.scaling.records import CASE_COLUMNS
-from experiments.scaling.workers import PRODUCTS, is_peer
+import pandas as pd
 
+from experiments.contenders import CONTENDERS, Contender
+from experiments.harness import records
+from experiments.scaling.cases import PREDICT, TRAIN, Case, SequenceCase
+
+NAME = "scaling"
 SUBJECTS = ("ournet", "native", "numpy")  # the first of these that ran a case stands for ournet
+PEERS = [name for name, contender in CONTENDERS.items() if contender.is_peer]
+PRODUCTS = Contender("matmul", adapter="")  # no trainer: a step's matrix products, timed alone
+# How many times as slow as the fastest peer is out of the race: after one round, and after more.
+FAR_BEHIND, STEADILY_BEHIND = 3.0, 1.5
 
 
-@dataclass(frozen=True)
-class Result:
-    """`rounds` holds each contender's seconds by round."""
-
-    case: Case
-    rounds: dict[str, dict[int, float]]
-
-    def seconds(self, contender: str) -> float:
-        return median(self.rounds[contender].values())
-
-    @property
-    def subject(self) -> str | None:
-        return next((name for name in SUBJECTS if name in self.rounds), None)
-
-    @property
-    def fastest_peer(self) -> str | None:
-        return min(filter(is_peer, self.rounds), key=self.seconds, default=None)
-
-    def ratios(self, rival: str | None) -> list[float]:
-        """How many times as fast ournet was, in each round that it shared with `rival`."""
-        ours, theirs = self.rounds.get(self.subject or "", {}), self.rounds.get(rival or "", {})
-        return [theirs[number] / ours[number] for number in ours if number in theirs]
-
-    @property
-    def lead(self) -> float | None:
-        """The median ratio to the fastest peer: above 1 is faster."""
-        return median(ratios) if (ratios := self.ratios(self.fastest_peer)) else None
-
-    @property
-    def share(self) -> float | None:
-        """ournet's rate as a fraction of that of the same products timed alone."""
-        return median(ratios) if (ratios := self.ratios(PRODUCTS.name)) else None
+def case_columns(case: Case | SequenceCase) -> dict[str, Any]:
+    """Beside these, a round has the columns of a run, with the case as `variant` and its number as `seed`."""
+    return asdict(case) | {"kind": case.kind, "operations": case.operations}
 
 
-def results_of(rows: Iterable[Mapping[str, Any]]) -> list[Result]:
-    results: dict[Case, Result] = {}
-    for row in rows:
-        case = Case(**{column: row[column] for column in CASE_COLUMNS})
-        rounds = results.setdefault(case, Result(case, {})).rounds
-        if row["status"] == OK:
-            rounds.setdefault(row["contender"], {})[row["round"]] = row["seconds"]
-    return list(results.values())
+def read(folder: Path) -> pd.DataFrame:
+    path = folder / "timings.csv"  # the first release's file
+    if (folder / "runs.csv").exists() or not path.exists():
+        return records.read_runs(folder / "runs.csv")
+    try:
+        old = pd.read_csv(path).rename(columns={"case": "variant", "round": "seed"})
+        old["work"] = old.pop("predict").map({True: PREDICT, False: TRAIN})
+        shapes = old.filter([field.name for field in fields(Case)]).to_dict("records")
+        old = old.assign(**pd.DataFrame([case_columns(Case(**shape)) for shape in shapes]), commit="")
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+    return old.fillna({"reason": ""})
+
+
+def seconds_by_round(runs: pd.DataFrame) -> pd.DataFrame:
+    """Of one case, with a column for each contender that finished a round."""
+    return runs[runs.status == records.OK].pivot(index="seed", columns="contender", values="seconds")
+
+
+def behind(runs: pd.DataFrame) -> set[str]:
+    """Each is judged by its best round, so that a disturbance is unlikely to remove it."""
+    seconds = seconds_by_round(runs)
+    limit = (STEADILY_BEHIND if len(seconds) > 1 else FAR_BEHIND) * seconds.filter(PEERS).median().min()
+    return set(seconds.columns[seconds.min() > limit])
+
+
+def compare(runs: pd.DataFrame) -> dict[str, Any]:
+    """One case's columns, and ournet's speed over its fastest peer's (`lead`) and the products' (`share`)."""
+    seconds, nobody = seconds_by_round(runs), pd.Series(dtype=float)
+    subject = next((name for name in SUBJECTS if name in seconds), "")
+    peer = min(seconds.filter(PEERS), key=lambda name: seconds[name].median(), default="")
+    ours = seconds.get(subject, nobody).dropna()
+    leads, shares = ((seconds.get(rival, nobody) / ours).dropna() for rival in (peer, PRODUCTS.name))
+    return runs.iloc[0].to_dict() | {
+        **{"subject": subject, "peer": peer, "seconds": ours.median(), "share": shares.median()},
+        **{"lead": leads.median(), "low": leads.min(), "high": leads.max(), "rounds": len(leads)},
+    }

@@ -6,22 +6,23 @@ import math
 import random
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
-from experiments.scaling.cases import Case
-
-NARROW, SMALL_BATCH = 256, 512  # up to these, overheads bound a step more than its arithmetic does
+from experiments.scaling.cases import NARROW, PREDICT, SMALL_BATCH, Case, SequenceCase
 
 BASE = Case(width=128, depth=2, batch=128)
 SWEEPS = {"width": (8, 32, 128, 512, 2048), "depth": (1, 2, 4, 8), "batch": (1, 16, 128, 1024, 4096)}
+SMALL = Case(64, 2, 32, inputs=20, outputs=1)
+# Each model's batch, and steps for which its fastest peer needs a few seconds.
+SEQUENCES = {
+    "mnist1d cnn": (100, 3000),
+    "mnist1d gru": (100, 2000),
+    "lstm 50": (32, 2000),
+    "names gru": (32, 2000),
+    "names transformer": (32, 500),
+}
 
-
-def along(size: str, value: Any) -> Case:
-    return replace(BASE, **{size: value})
-
-
-FIXED = {
-    **{size: [along(size, value) for value in values] for size, values in SWEEPS.items()},
+FIXED: dict[str, list[Case | SequenceCase]] = {
+    **{size: [replace(BASE, **{size: value}) for value in values] for size, values in SWEEPS.items()},  # type: ignore[arg-type]
     "narrow": [
         Case(17, 3, 32, inputs=5, outputs=1, optimizer="Adam"),
         Case(100, 1, 200, inputs=30, outputs=3, optimizer="Adam"),
@@ -33,6 +34,7 @@ FIXED = {
         Case(200, 1, 64, inputs=13, outputs=1, optimizer="Adam"),
         Case(256, 1, 24, inputs=784),
         Case(256, 1, 512, inputs=784),
+        Case(141, 1, 48, inputs=29, outputs=5, last_width=67),
     ],
     "wide": [
         Case(777, 2, 32, optimizer="Adam"),
@@ -61,16 +63,29 @@ FIXED = {
         Case(32, 2, 32, inputs=784, convolution=True),
     ],
     "predict": [
-        Case(8, 1, 100_000, inputs=300, outputs=1, predict=True),
-        Case(33, 3, 1, inputs=10, outputs=1, predict=True),
-        Case(33, 3, 100_000, inputs=10, outputs=1, predict=True),
-        Case(256, 2, 1, inputs=100, predict=True),
-        Case(256, 2, 100_000, inputs=100, predict=True),
-        Case(512, 2, 1, inputs=512, predict=True),
-        Case(2048, 2, 1, inputs=512, predict=True),
-        Case(2048, 2, 1, inputs=2048, predict=True),
-        Case(2048, 8, 1, inputs=100, predict=True),
+        Case(8, 1, 100_000, inputs=300, outputs=1, work=PREDICT),
+        Case(33, 3, 1, inputs=10, outputs=1, work=PREDICT),
+        Case(33, 3, 100_000, inputs=10, outputs=1, work=PREDICT),
+        Case(256, 2, 1, inputs=100, work=PREDICT),
+        Case(256, 2, 100_000, inputs=100, work=PREDICT),
+        Case(512, 2, 1, inputs=512, work=PREDICT),
+        Case(2048, 2, 1, inputs=512, work=PREDICT),
+        Case(2048, 2, 1, inputs=2048, work=PREDICT),
+        Case(2048, 8, 1, inputs=100, work=PREDICT),
     ],
+    "rows": [
+        *(replace(SMALL, batch=rows, work=PREDICT) for rows in (1, 2, 8, 32, 128, 1000, 10_000)),
+        *(Case(256, 2, rows, inputs=100, work=PREDICT) for rows in (3, 20, 300)),
+    ],
+    "online": [
+        replace(SMALL, optimizer="Adam", work=method + between)
+        for method in ("train_on_batch", "fit_batch")
+        for between in ("", " + predict")
+    ],
+    "sequences": [SequenceCase(model, batch) for model, (batch, _) in SEQUENCES.items()],
+    "sequences-compiling": [SequenceCase(name, rows, first_steps=n) for name, (rows, n) in SEQUENCES.items()],
+    "sequences-predict": [SequenceCase(model, rows, PREDICT) for model in SEQUENCES for rows in (1, 256)],
+    "length": [SequenceCase(f"lstm {length}", 32, first_steps=100) for length in (10, 100, 1000)],
 }
 RANDOM = "random"
 NAMES = (*FIXED, RANDOM)
@@ -91,11 +106,11 @@ def drawn(seed: int) -> list[Case]:
     return [*narrow, case(size(NARROW + 1, 1024), generator.randint(1, 3), size(16, 1024))]
 
 
-def cases_of(suites: Iterable[str], seed: int, quick: bool = False) -> list[Case]:
+def cases_of(suites: Iterable[str], seed: int, quick: bool = False) -> list[Case | SequenceCase]:
     """Each case once. A quick run takes each suite's two cheapest, and `BASE` with a sweep."""
     cases = []
     for suite in suites:
-        own = drawn(seed) if suite == RANDOM else FIXED[suite]
+        own: list[Case | SequenceCase] = [*drawn(seed)] if suite == RANDOM else FIXED[suite]
         if quick:
             own = sorted(own, key=lambda case: case.operations)[:2] + [BASE] * (suite in SWEEPS)
         cases += own

@@ -1,33 +1,81 @@
-from statistics import median
+"""Nothing is timed in pytest's own process, whose environment may slow one library: all goes to workers."""
 
+from contextlib import ExitStack
+from functools import partial
+
+import pandas as pd
 import pytest
 
-from experiments.scaling.cases import Case
+from experiments.harness.rounds import in_turn
+from experiments.harness.worker import Worker
+from experiments.scaling.cases import Case, SequenceCase
+from experiments.scaling.timers import timed
 
-ROUNDS = 5
 COMPARISONS = pytest.StashKey[list]()
+WINDOW_SECONDS = 0.1
+REPORTED = []  # pytest-benchmark's clock moves only by the seconds that workers report
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=5, help="timings of each thing (default: %(default)s)")
 
 
 def pytest_make_parametrize_id(val):
-    return val.name.replace("×", "x") if isinstance(val, Case) else None  # pytest would escape the sign
+    return val.name.replace("×", "x") if isinstance(val, Case | SequenceCase) else None  # or it is escaped
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.benchmark(timer=partial(sum, REPORTED)))
+
+
+@pytest.fixture
+def worker():
+    with Worker() as worker:
+        yield worker
+
+
+@pytest.fixture
+def steady():
+    """Takes what makes a timer of `experiments.scaling.timers`, warms it in a worker, and gives a measure."""
+
+    def measure(make):
+        worker = workers.enter_context(Worker())
+        worker.call(timed, 0, make)
+        return lambda: worker.call(timed, WINDOW_SECONDS)[0]
+
+    with ExitStack() as workers:
+        yield measure
+
+
+@pytest.fixture
+def record(benchmark, pytestconfig):
+    """Takes a measure, which is a function that returns seconds, and hands those to pytest-benchmark."""
+
+    def run(measure, group):
+        benchmark.group = group
+        benchmark.pedantic(lambda: REPORTED.append(measure()), rounds=pytestconfig.getoption("rounds", 5))
+
+    return run
 
 
 @pytest.fixture
 def compare(request):
-    """Takes functions that return seconds, and runs them in turns, which pytest-benchmark cannot do.
+    """Runs measures in turns, which pytest-benchmark cannot do. The summary sets each against the first.
 
-    The summary gives each one's median, and the median ratio of its time to the first one's.
+    One that takes over `give_up` times as long as the first sits out the later rounds.
     """
 
-    def run(**measures):
-        names, seconds = list(measures), {name: [] for name in measures}
-        for turn in range(ROUNDS):
-            for name in names[turn % len(names) :] + names[: turn % len(names)]:
-                seconds[name].append(measures[name]())
-        cells = []
-        for name, own in seconds.items():
-            ratio = median(mine / first for mine, first in zip(own, seconds[names[0]], strict=True))
-            cells.append(f"{name} {median(own) * 1e3:,.3f} ms ({ratio:.2f})")
+    def run(give_up=float("inf"), **measures):
+        running, rounds, first = list(measures), [], next(iter(measures))
+        for number in range(request.config.getoption("rounds", 5)):
+            rounds.append(latest := {name: measures[name]() for name in in_turn(running, number)})
+            running = [name for name in running if latest[name] <= give_up * latest[first]]
+        seconds = pd.DataFrame(rounds)
+        cells = [
+            f"{name} {seconds[name].median() * 1e3:,.3f} ms ({(seconds[name] / seconds[first]).median():.2f})"
+            for name in measures
+        ]
         request.config.stash.setdefault(COMPARISONS, []).append(f"{request.node.name}: {', '.join(cells)}")
 
     return run
@@ -35,6 +83,6 @@ def compare(request):
 
 def pytest_terminal_summary(terminalreporter, config):
     if COMPARISONS in config.stash:
-        terminalreporter.section(f"medians of {ROUNDS} interleaved rounds (time relative to the first)")
+        terminalreporter.section("medians of interleaved rounds (time relative to the first)")
         for line in config.stash[COMPARISONS]:
             terminalreporter.write_line(line)

@@ -1,24 +1,14 @@
 """Both engines while another process keeps a core busy."""
 
-import subprocess
-import sys
+import itertools
+import threading
 from functools import partial
 
 import pytest
 
+from experiments.harness.worker import Worker
 from experiments.scaling.cases import Case
-from tests.benchmarks.fresh_process import timed_fits
-
-# It spins in a thread until its standard input closes, so it cannot outlive the tests.
-SPIN_SCRIPT = """
-import sys, threading
-def spin():
-    while True:
-        pass
-threading.Thread(target=spin, daemon=True).start()
-print(flush=True)
-sys.stdin.read()
-"""
+from tests.benchmarks.measures import job, last_fit
 
 STEPS = {
     Case(100, 3, 100, inputs=1, outputs=1): 1000,
@@ -28,22 +18,18 @@ STEPS = {
 }
 
 
-@pytest.fixture
-def busy_core():
-    pipe = subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-c", SPIN_SCRIPT], stdin=pipe, stdout=pipe) as spinner:
-        spinner.stdout.readline()
-        yield spinner
+def start_spinning():
+    threading.Thread(target=lambda: all(True for _ in itertools.count()), daemon=True).start()
 
 
 @pytest.mark.parametrize("case", STEPS)
-def test_steps_beside_a_busy_core(compare, busy_core, case):
-    net, (x, y) = case.network(), case.data()
-
-    def fit(engine):
-        settings = {"batch_size": case.batch, "steps": STEPS[case], "engine": engine}
-        return timed_fits(1, net, x, y, settings)[0][0]
-
-    fit("native")
-    compare(native=partial(fit, "native"), numpy=partial(fit, "numpy"))
-    assert busy_core.poll() is None
+def test_steps_beside_a_busy_core(compare, worker, case):
+    *arguments, settings = job(case, STEPS[case])
+    fits = {
+        engine: partial(worker.call, last_fit, 2, *arguments, settings | {"engine": engine})
+        for engine in ("native", "numpy")
+    }
+    with Worker() as spinner:
+        spinner.call(start_spinning)
+        compare(**fits)
+        assert spinner.call(threading.active_count) == 3  # it still spins

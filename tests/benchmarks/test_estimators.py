@@ -13,9 +13,11 @@ from sklearn.preprocessing import scale
 
 import ournet.sklearn
 from experiments.datasets import load_mnist
-from experiments.scaling.timing import AUTO_WARM_UP_SECONDS, call_seconds, wait_until_idle
-from tests.benchmarks.fresh_process import in_fresh_process, timed_estimator
+from experiments.scaling.cases import LEARNING_RATE
+from experiments.scaling.timers import AUTO_WARM_UP_SECONDS, call_seconds
+from tests.benchmarks.measures import in_fresh_process, seconds_of
 
+MODULES = {"ournet": ournet.sklearn, "sklearn": neural_network}
 SETTINGS = {
     "defaults": {},
     "to convergence": {"max_iter": 5000},
@@ -27,9 +29,9 @@ SETTINGS = {
 def first_fits(kind, x, y, **settings):
     return {
         name: partial(
-            in_fresh_process, timed_estimator, getattr(module, kind)(random_state=0, **settings), x, y
+            in_fresh_process, seconds_of, getattr(module, kind)(random_state=0, **settings).fit, x, y
         )
-        for name, module in {"ournet": ournet.sklearn, "sklearn": neural_network}.items()
+        for name, module in MODULES.items()
     }
 
 
@@ -47,22 +49,34 @@ def test_ten_epochs_of_mnist(compare, dtype):
     compare(**first_fits("MLPClassifier", data.x_train.astype(dtype), data.y_train, max_iter=10))
 
 
-@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+def calls(estimator, method, first, batches):
+    """A timer for one method, once the estimator has taken a step on `first`."""
+    function, batches = getattr(estimator.partial_fit(*first), method), cycle(batches)
+    timer = partial(call_seconds, lambda: function(*next(batches)))
+    timer(AUTO_WARM_UP_SECONDS)
+    return timer, ""
+
+
+def timers(steady, kind, *arguments, **settings):
+    return {
+        name: steady(partial(calls, getattr(module, kind)(random_state=0, **settings), *arguments))
+        for name, module in MODULES.items()
+    }
+
+
 @pytest.mark.parametrize("activation", ["relu", "tanh"])  # after tanh there are no zeros to skip
 @pytest.mark.parametrize(("width", "depth"), [(100, 1), (512, 2), (2048, 2), (2048, 8)])
-def test_one_row(compare, width, depth, activation):
+def test_one_row(compare, steady, width, depth, activation):
     x = np.random.default_rng(0).standard_normal((64, 512), np.float32)
-    rows = cycle(x[:, None])
+    shape = {"hidden_layer_sizes": (width,) * depth, "activation": activation}
+    compare(**timers(steady, "MLPRegressor", "predict", (x, x[:, 0]), list(zip(x[:, None])), **shape))
 
-    def timer(module):
-        shape = {"hidden_layer_sizes": (width,) * depth, "activation": activation}
-        estimator = module.MLPRegressor(**shape, max_iter=1, random_state=0).fit(x, x[:, 0])
 
-        def seconds(window=0.1):
-            wait_until_idle()
-            return call_seconds(lambda: estimator.predict(next(rows)), window)
-
-        seconds(AUTO_WARM_UP_SECONDS)
-        return seconds
-
-    compare(ournet=timer(ournet.sklearn), sklearn=timer(neural_network))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["MLPRegressor", "MLPClassifier"])
+def test_partial_fit(compare, steady, kind, dtype):
+    x = np.random.default_rng(0).standard_normal((64, 32, 20)).astype(dtype)
+    batches = list(zip(x, x[..., 0] if kind == "MLPRegressor" else x[..., :3].argmax(-1), strict=True))
+    first = (*batches[0], *[range(3)] * (kind == "MLPClassifier"))  # the classes
+    settings = {"hidden_layer_sizes": (64, 64), "learning_rate_init": LEARNING_RATE}
+    compare(**timers(steady, kind, "partial_fit", first, batches, **settings))

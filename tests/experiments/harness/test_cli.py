@@ -30,6 +30,7 @@ def test_records_hold_what_training_here_gives(tmp_path):
     assert row.train_accuracy == pytest.approx(net.evaluate(data.x_train, data.y_train)["accuracy"])
     assert 1 < row.steps_to_target < 40 and 0 < row.seconds_to_target <= row.train_seconds
     assert row.cpu and row.blas and row.threads >= 1 and f"numpy {np.__version__}" in row.versions
+    assert row.commit == machine.commit() and row.startup_seconds > 0
 
 
 def test_other_settings_are_said_and_destroy_nothing(tmp_path):

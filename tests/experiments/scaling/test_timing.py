@@ -1,19 +1,15 @@
-"""The timers and the rounds, on a simulated clock."""
+"""The timer of steps, on a simulated clock, and what the other timers call."""
 
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from experiments.contenders import CONTENDERS, Contender
-from experiments.harness.run import FAILED, OK, UNSUPPORTED
+from experiments.contenders import CONTENDERS
+from experiments.contenders.ournet_engines import OurnetTrainer
+from experiments.harness.measure import Job
 from experiments.scaling.cases import Case
-from experiments.scaling.rounds import best_sgemm, interleaved
-from experiments.scaling.timing import step_seconds
-from experiments.scaling.workers import Bench, Timing, Worker
-
-CASE = Case(4, 1, 2)
+from experiments.scaling.timers import maker, step_seconds
 
 
 class SimulatedTrainer:
@@ -55,47 +51,14 @@ def test_a_diverged_trainer_gives_no_time():
         SimulatedTrainer(0, 1, weight=np.nan).timed()
 
 
-def turns(seconds, rounds=5):
-    def timer(value):
-        return lambda case, window: Timing(OK, value) if value else Timing(UNSUPPORTED)
-
-    timers = {name: timer(value) for name, value in seconds.items()}
-    return [name for name, _, _ in interleaved(CASE, timers, rounds, 1, always=["native"])]
-
-
-def test_contenders_take_turns_to_go_first():
-    assert turns({"native": 1, "jax": 1}, 3) == ["native", "jax", "jax", "native", "native", "jax"]
-
-
-def test_only_peers_in_the_race_and_ournet_run_every_round():
-    seconds = {"native": 50, "jax": 1, "torch": 1.4, "keras-jax": 2, "keras": 4, "sklearn": None}
-    expected = {"native": 5, "jax": 5, "torch": 5, "keras-jax": 2, "keras": 1, "sklearn": 1}
-    assert Counter(turns(seconds)) == expected
-
-
-def test_a_fast_ournet_removes_no_peer():
-    assert Counter(turns({"native": 1, "numpy": 2, "jax": 100}))["jax"] == 5
-
-
-def test_a_model_that_a_peer_cannot_express_is_marked():
-    pytest.importorskip("sklearn")
-    timing = Bench(CONTENDERS["sklearn"]).time(Case(4, 1, 2, dropout=True), 0.001)
-    assert (timing.status, timing.seconds) == (UNSUPPORTED, None)
-    assert "Dropout" in timing.reason
-
-
-def test_a_process_that_dies_fails_one_case():
-    worker = Worker(Contender("matmul", adapter=""))
-    try:
-        assert worker.time(CASE, 0.001).status == OK
-        worker.child._process.kill()
-        assert worker.time(CASE, 0.001).status == FAILED
-        assert worker.time(CASE, 0.001).status == OK
-    finally:
-        worker.close()
-
-
-def test_the_sgemm_rate_is_that_of_the_fastest_library(monkeypatch):
-    seconds = {"numpy": 2.0, "jax": 0.5, "torch": 0.1}
-    monkeypatch.setattr(Worker, "time", lambda self, library, window: Timing(OK, seconds[library]))
-    assert best_sgemm({"jax", "keras"}) == (pytest.approx(2 * 1024**3 / 0.5e9), "jax")
+@pytest.mark.parametrize(
+    ("work", "rows"), [("fit_batch", [4]), ("fit_batch + predict", [4, 1]), ("predict", [4])]
+)
+def test_each_call_does_the_named_work_on_new_rows(monkeypatch, work, rows):
+    case, seen = Case(4, 1, 4, work=work), []
+    for method in "fit_batch", "predict":
+        monkeypatch.setattr(OurnetTrainer, method, lambda self, x, *y: seen.append(x))
+    timer, _ = maker(work, Job(CONTENDERS["numpy"], case.variant()), *case.data())()
+    seen.clear()
+    assert timer(0) > 0 and timer(0) > 0
+    assert [len(x) for x in seen] == rows * 2 and len({x.tobytes() for x in seen}) == len(seen)

@@ -1,0 +1,122 @@
+"""One run: a contender trains one variant from one seed, in a fresh process."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from experiments.contenders import Contender, Task
+from experiments.harness.definition import Variant
+from experiments.harness.machine import peak_rss_mb
+from experiments.harness.run import OK, Outcome, steps_to_target, thinned
+from experiments.harness.worker import Failure, Worker, report
+
+if TYPE_CHECKING:
+    from ournet import Network
+
+REPORT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    contender: Contender
+    variant: Variant
+    seed: int = 0
+    target_loss: float | None = None
+    probe: np.ndarray | None = None
+
+    def task(self, x: np.ndarray, y: np.ndarray) -> Task:
+        variant = self.variant
+        x = x.astype(variant.dtype, copy=False)
+        net = variant.network(x.shape[1:], self.seed)
+        batch_size = min(variant.batch_size or len(x), len(x))
+        return Task(net, x, _target_rows(net, x, y), batch_size, variant.steps, variant.shuffle, self.seed)
+
+
+def run_in_fresh_process(job: Job, arrays: Sequence[np.ndarray], progress: Callable[[int], None]) -> Outcome:
+    """`arrays` are x and y for training, then for testing. A crash is an outcome, not an exception."""
+    arrays = [np.ascontiguousarray(arrays[0], job.variant.dtype), *map(np.ascontiguousarray, arrays[1:])]
+    with Worker() as worker:
+        try:
+            launched = time.perf_counter()
+            worker.call(_import, job.contender)
+            startup = {"startup_seconds": time.perf_counter() - launched}
+            outcome = worker.call(_measure, job, *arrays, progress=progress)
+        except Failure as failure:
+            return Outcome(failure.columns)
+    return Outcome(outcome.columns | startup, outcome.curves)
+
+
+def _import(contender: Contender) -> None:
+    contender.load()
+
+
+class Stopwatch:
+    """Notes when steps finish, and passes the count on twice a second."""
+
+    def __init__(self) -> None:
+        self.steps: list[int] = []
+        self.seconds: list[float] = []
+        self.reported = 0.0
+        self.started = time.perf_counter()
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
+
+    def mark(self, steps: int) -> None:
+        now = self.elapsed()
+        if not self.seconds or now > 1.001 * self.seconds[-1]:  # finer marks would only cost memory
+            self.steps.append(steps)
+            self.seconds.append(now)
+        if now - self.reported > REPORT_SECONDS:
+            self.reported = now
+            report(steps)
+
+
+def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray) -> Outcome:
+    make_trainer, task = job.contender.load(), job.task(x, y)
+    watch = Stopwatch()
+    trainer = make_trainer(task)
+    trace = trainer.train(watch.mark)
+    weights = trainer.get_weights()
+    train_seconds = watch.elapsed()
+    peak = peak_rss_mb()
+
+    if len(trace.loss) != task.steps:
+        raise RuntimeError(f"it took {len(trace.loss)} steps instead of {task.steps}")
+    if not np.isfinite(trace.loss).all():
+        step = np.argmin(np.isfinite(trace.loss)) + 1
+        raise FloatingPointError(f"the loss is not finite at step {step}; try a smaller learning rate")
+
+    # One judge for all: each contender's weights are scored by the same code.
+    judge = job.variant.network(x.shape[1:], job.seed)
+    judge.set_weights(weights)
+    columns: dict[str, Any] = {
+        "status": OK,
+        "train_seconds": train_seconds,
+        "compile_seconds": trace.compile_seconds,
+        "peak_rss_mb": peak,
+        "tuning": trainer.tuning,
+    }
+    for part, rows in (("train", (x, y)), ("test", (x_test, y_test))):
+        scores = judge.evaluate(*rows, engine="numpy")
+        columns |= {f"{part}_loss": scores["loss"], f"{part}_accuracy": scores.get("accuracy")}
+    reached = None if job.target_loss is None else steps_to_target(trace.loss, job.target_loss)
+    if reached is not None:
+        marks = [0, *watch.steps, task.steps], [trace.compile_seconds, *watch.seconds, train_seconds]
+        columns |= {"steps_to_target": reached, "seconds_to_target": float(np.interp(reached, *marks))}
+    probe = None if job.probe is None else judge.predict(job.probe, engine="numpy")
+    return Outcome(columns, thinned(trace.loss, trace.accuracy, probe))
+
+
+def _target_rows(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Targets in the shape of the network's output: class numbers become one-hot rows."""
+    outputs = net.predict(x[:1], engine="numpy").shape[-1]
+    rows = y.reshape(len(y), -1)
+    if y.ndim == 1 and outputs > 1:
+        rows = rows == np.arange(outputs)
+    return rows.astype(x.dtype, copy=False)

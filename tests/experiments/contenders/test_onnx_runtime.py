@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+import ournet
+from experiments.contenders import CONTENDERS, Task, Unsupported
+
+pytest.importorskip("onnxruntime")
+
+MODELS = {
+    "dense": lambda: ([ournet.Dense(5, "relu"), ournet.Dense(4, "tanh"), ournet.Dense(3, "softmax")], (6,)),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_way_predicts_what_numpy_does(name):
+    (layers, shape), generator = MODELS[name](), np.random.default_rng(0)
+    net = ournet.Network(layers, input_shape=shape, loss=ournet.MeanSquaredError(), optimizer=ournet.SGD())
+    net.set_weights([generator.normal(0, 0.4, weight.shape) for weight in net.get_weights()])
+    x = generator.integers(0, 4, (7, *shape)).astype(np.float32)
+    expected = net.predict(x, engine="numpy")
+    trainer = CONTENDERS["onnxruntime"].load()(Task(net, x, expected, 7, 1))
+    assert "by hand, one thread" in trainer.ways_to_predict()
+    for way in trainer.ways_to_predict().values():
+        for rows in 1, 7:
+            np.testing.assert_allclose(way(x[:rows]), expected[:rows], atol=1e-5)
+    with pytest.raises(Unsupported, match="only predicts"):
+        trainer.train()
