@@ -51,7 +51,7 @@ def test_ten_epochs_of_mnist(compare, dtype):
 
 def calls(estimator, method, first, batches):
     """A timer for one method, once the estimator has taken a step on `first`."""
-    function, batches = getattr(estimator.partial_fit(*first), method), cycle(batches)
+    function, batches = getattr(estimator.fit(*first), method), cycle(batches)
     timer = partial(call_seconds, lambda: function(*next(batches)))
     timer(AUTO_WARM_UP_SECONDS)
     return timer, ""
@@ -59,7 +59,9 @@ def calls(estimator, method, first, batches):
 
 def timers(steady, kind, *arguments, **settings):
     return {
-        name: steady(partial(calls, getattr(module, kind)(random_state=0, **settings), *arguments))
+        name: steady(
+            partial(calls, getattr(module, kind)(max_iter=1, random_state=0, **settings), *arguments)
+        )
         for name, module in MODULES.items()
     }
 
@@ -77,6 +79,5 @@ def test_one_row(compare, steady, width, depth, activation):
 def test_partial_fit(compare, steady, kind, dtype):
     x = np.random.default_rng(0).standard_normal((64, 32, 20)).astype(dtype)
     batches = list(zip(x, x[..., 0] if kind == "MLPRegressor" else x[..., :3].argmax(-1), strict=True))
-    first = (*batches[0], *[range(3)] * (kind == "MLPClassifier"))  # the classes
     settings = {"hidden_layer_sizes": (64, 64), "learning_rate_init": LEARNING_RATE}
-    compare(**timers(steady, kind, "partial_fit", first, batches, **settings))
+    compare(**timers(steady, kind, "partial_fit", batches[0], batches, **settings))
