@@ -3,7 +3,6 @@
 import csv
 import unicodedata
 import warnings
-from collections.abc import Iterable
 from itertools import islice, product
 from pathlib import Path
 from typing import TextIO
@@ -11,6 +10,7 @@ from typing import TextIO
 import pandas as pd
 
 from experiments.datasets.dataset import MAX_CSV_BYTES, DataError, listed, reading
+from experiments.datasets.settings import DataSettings
 
 DELIMITERS = ",;\t|"
 TOTALS = r"(?i)(totals?|grand total|sum):?"
@@ -18,17 +18,24 @@ MAX_TITLE_ROWS = 50
 SPARE_COLUMNS = 4  # read beyond the header's, to see whether a row has too many cells
 
 
-def name_key(name: str) -> str:
+def name_key(name: str | int) -> str:
     """Column names match whatever their case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).lstrip("\ufeff").casefold().split())
+    return " ".join(unicodedata.normalize("NFC", str(name)).lstrip("\ufeff").casefold().split())
 
 
-def read_table(path: Path, target: str, encoding: str = "utf-8-sig") -> tuple[pd.DataFrame, str]:
-    """The rows below the header that names `target`, indexed by line number; and the delimiter."""
+def read_table(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str]:
+    """The named columns, indexed by line number; and the delimiter."""
+    header, encoding = settings.header, settings.encoding
     with reading(path, "CSV", MAX_CSV_BYTES), open(path, encoding=encoding) as file:
         try:
-            above, delimiter, width = _find_header(list(islice(file, MAX_TITLE_ROWS + 1)), target, path)
-            cells = _parse(file, above, delimiter, width)
+            top = list(islice(file, MAX_TITLE_ROWS + 1))
+            if not "".join(top).strip():
+                raise DataError(f"{path}: the file is empty")
+            above, delimiter, width = (
+                _header(top, settings.target[0], path) if header is True else _first_row(top)
+            )
+            width = len(header) if isinstance(header, list) else width
+            cells = _full_rows(_parse(file, above, delimiter, width), width, path)
         except UnicodeError:
             raise DataError(
                 f'{path} is not {encoding.removesuffix("-sig")} text: save it as "CSV UTF-8", '
@@ -38,23 +45,35 @@ def read_table(path: Path, target: str, encoding: str = "utf-8-sig") -> tuple[pd
             file.seek(0)
             row = next((f", row {row}" for row, line in enumerate(file, 1) if line.count('"') % 2), "")
             raise DataError(f"{path}{row}: check its quotation marks ({error})") from None
-    return _named(_full_rows(cells, width, path), path), delimiter
+    if header is True:
+        return _named(cells.iloc[0], cells.iloc[1:], path), delimiter
+    return _named(pd.Series(header or range(1, width + 1)).astype(str), cells, path), delimiter
 
 
-def _find_header(lines: list[str], target: str, path: Path) -> tuple[int, str, int]:
+def _filled_cells(line: str, delimiter: str) -> dict[int, str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return {position: cell.strip() for position, cell in enumerate(cells, 1) if cell.strip()}
+
+
+def _header(lines: list[str], target: str | int, path: Path) -> tuple[int, str, int]:
     """The number of lines above the header, the delimiter that makes `target` a cell of it, and its width."""
-    fullest: list[str] = []
-    found = []
-    for (above, line), delimiter in product(enumerate(lines), DELIMITERS):
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        names = {position: cell.strip() for position, cell in enumerate(cells, 1) if cell.strip()}
-        fullest = max(fullest, list(names.values()), key=len)
+    rows = {(above, d): _filled_cells(line, d) for (above, line), d in product(enumerate(lines), DELIMITERS)}
+    fullest_first = sorted(rows.items(), key=lambda row: -len(row[1]))  # a title may name the target too
+    for place, names in fullest_first:
         if len(names) > 1 and name_key(target) in map(name_key, names.values()):
-            found.append((-len(names), above, delimiter, max(names)))
-    if not found:
-        seen = f"the fullest row at its top has {listed(fullest)}" if fullest else "the file is empty"
-        raise DataError(f"data.target: {path} has no header with {target!r} and another column; {seen}")
-    return min(found)[1:]  # a title may name the target too, but has fewer cells
+            return *place, max(names)
+    raise DataError(
+        f"data.target: {path} has no header with {target!r} and another column; the fullest row at its top "
+        f"has {listed(fullest_first[0][1].values())}. For a file without a header, set data.header = false"
+    )
+
+
+def _first_row(lines: list[str]) -> tuple[int, str, int]:
+    """As `_header`, for a file without one. The comma is tried late, since it may be a decimal mark."""
+    rows = [line for line in lines if line.strip()]
+    delimiter = next((d for d in "\t;|," if 2 * sum(d in row for row in rows) > len(rows)), " ")
+    widths = [max(_filled_cells(line, delimiter), default=0) for line in lines]
+    return next((above for above, width in enumerate(widths) if width > 1), 0), delimiter, max(widths)
 
 
 def _parse(file: TextIO, above: int, delimiter: str, width: int) -> pd.DataFrame:
@@ -75,15 +94,16 @@ def _full_rows(cells: pd.DataFrame, width: int, path: Path) -> pd.DataFrame:
     counts, cells = cells.count(axis=1), cells.fillna("").map(str.strip)
     for line in cells.index[(counts < width) | (cells.iloc[:, width:] != "").any(axis=1)]:
         found = listed(cells.loc[line][: counts[line]])
-        raise DataError(f"{path}, row {line}: {counts[line]} cells, but the header has {width} ({found})")
+        raise DataError(
+            f"{path}, row {line}: {counts[line]} cells, but the table has {width} columns ({found})"
+        )
     return cells.iloc[:, :width]
 
 
-def _named(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _named(names: pd.Series, rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     """A column with no name is left out if it is empty, or is the row index that pandas and R write."""
-    names, rows = cells.iloc[0], cells.iloc[1:]
     for name in names[names.map(name_key).duplicated() & (names != "")]:
-        raise DataError(f"{path}, row {cells.index[0]}: two columns are named {name!r}")
+        raise DataError(f"{path}: two columns are named {name!r}")
     if rows.empty:
         raise DataError(f"{path} has a header but no rows")
     for position, cell in rows.iloc[-1][rows.iloc[-1].str.fullmatch(TOTALS)].items():
@@ -93,11 +113,3 @@ def _named(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         if (rows[position] != "").any() and not (position == 0 and rows[0].is_unique):
             raise DataError(f"{path}: column {position + 1} has values but no name in the header")
     return rows.set_axis(list(names), axis=1).loc[:, list(names != "")]
-
-
-def find_columns(table: pd.DataFrame, names: Iterable[str], key: str, path: Path) -> list[str]:
-    """The table's own spelling of the `names` that the setting `key` gives."""
-    own = {name_key(name): name for name in table}
-    if unknown := [name for name in names if name_key(name) not in own]:
-        raise DataError(f"data.{key}: {path} has no column {listed(unknown)}; it has {listed(table)}")
-    return [own[name_key(name)] for name in names]

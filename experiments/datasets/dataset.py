@@ -4,10 +4,11 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
 class DataError(ValueError):
-    """Data that is missing or unusable. The message is one line, written for the user."""
+    """Data that is missing or unusable. The message is written for the user."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,21 +33,24 @@ class Dataset:
     class_names: tuple[str, ...] = ()  # empty for regression
     notes: tuple[str, ...] = ()  # how a user's file was understood
     standard: bool = True  # False if it stands in for a published set, and differs from it
+    cautions: tuple[str, ...] = ()  # what in a user's file may spoil the results
+    columns: tuple[str, ...] = ()  # of a table: the column that each input comes from
+    target_scale: tuple[float, ...] = (1.0,)  # what each numeric target has been divided by
 
     @property
     def input_shape(self) -> tuple[int, ...]:
         return self.x_train.shape[1:]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rows:
     """A user's data as read: not yet split, scaled or encoded."""
 
-    numbers: np.ndarray
+    inputs: Any  # an array, or a frame of floats and text with NaN in its gaps
     targets: np.ndarray
     test_rows: int = 0  # the last ones, if the user gave a test set
-    categories: Mapping[str, np.ndarray] = field(default_factory=dict)  # text, by column
-    notes: tuple[str, ...] = ()
+    cautions: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def check_size(shape: tuple[int, ...], source: object) -> None:

@@ -21,6 +21,16 @@ def scale_in_place(train: np.ndarray, test: np.ndarray, scaling: Scaling) -> Non
         part /= spread.astype(part.dtype)
 
 
+def scaled(
+    values: np.ndarray, train: np.ndarray, test: np.ndarray, scaling: Scaling, dtype: str
+) -> list[np.ndarray]:
+    """Scaled copies of the `train` and `test` rows. Rounding comes last: float32 would flatten timestamps."""
+    parts = [values[rows].astype(np.result_type(values, dtype), copy=False) for rows in (train, test)]
+    if values.size:
+        scale_in_place(parts[0], parts[1], scaling)
+    return [part.astype(dtype, order="C", copy=False) for part in parts]
+
+
 def _fit(train: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
     if scaling == "standard":
         return _mean_and_deviation(train)

@@ -9,11 +9,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from experiments.datasets.scaling import Scaling
 
 Format = Literal["csv", "npz", "idx"]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[
+    list[str | int], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
 FilePath = Annotated[Path, Field(strict=False)]
 
 FORMATS_OF_KEY = {
-    **dict.fromkeys(["categorical", "ignore", "missing", "decimal", "thousands", "encoding"], ("csv",)),
+    **dict.fromkeys(
+        ["header", "categorical", "ignore", "missing", "decimal", "thousands", "encoding"], ("csv",)
+    ),
     **dict.fromkeys(["inputs", "test_inputs"], ("npz",)),
     "test_target": ("npz", "idx"),
 }
@@ -40,9 +44,10 @@ class DataSettings(Settings):
     inputs: str = "x"
     test_inputs: str | None = None
 
+    header: bool | Annotated[list[str], Field(min_length=2)] = True
     categorical: Names = []
     ignore: Names = []
-    missing: Literal["error", "drop"] = "error"
+    missing: Literal["error", "drop", "fill"] = "error"
     decimal: Literal[".", ","] | None = None
     thousands: Literal["", ".", ",", " ", "'"] = ""
     encoding: str = "utf-8-sig"
@@ -52,7 +57,7 @@ class DataSettings(Settings):
         name = self.path.name.lower()
         if self.format:
             return self.format
-        if name.endswith((".csv", ".tsv", ".txt")):
+        if name.endswith((".csv", ".tsv", ".txt", ".data")):
             return "csv"
         if name.endswith(".npz"):
             return "npz"
@@ -77,6 +82,10 @@ class DataSettings(Settings):
         for key in sorted(given & FORMATS_OF_KEY.keys()):
             if kind not in FORMATS_OF_KEY[key]:
                 raise ValueError(f"{key} does not apply to {kind.upper()} data")
+        if self.header and any(
+            isinstance(name, int) for name in [*self.target, *self.categorical, *self.ignore]
+        ):
+            raise ValueError("columns go by number only with header = false; put a name in quotes")
         if kind != "csv" and len(self.target) > 1:
             raise ValueError(f"target must be one name for {kind.upper()} data")
         if kind == "idx" and bool(self.test_path) != bool(self.test_target):

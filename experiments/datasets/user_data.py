@@ -1,55 +1,66 @@
 """A user's own data set, from CSV, NPZ or IDX files: read, split, encoded and scaled."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from experiments.datasets.arrays import read_idx, read_npz
-from experiments.datasets.dataset import LARGEST_VALUE, DataError, Dataset, Rows, check_size
-from experiments.datasets.scaling import Scaling, scale_in_place
+from experiments.datasets.csv_file import name_key
+from experiments.datasets.dataset import LARGEST_VALUE, DataError, Dataset, Rows
+from experiments.datasets.encoding import encoded
+from experiments.datasets.scaling import scaled
 from experiments.datasets.settings import DataSettings
 from experiments.datasets.tabular import read_csv_rows
 
+LARGE_TARGET = 100
+
 
 def load_user_data(
-    settings: DataSettings, folder: Path, classes: bool, flat: bool = True, dtype: str = "float32"
+    settings: DataSettings, folder: Path, classes: bool, dtype: str = "float32", tokens: Collection[str] = ()
 ) -> Dataset:
     """Load the data of `settings`, whose paths start at `folder`. The targets are `classes`, or else numbers.
 
-    Unless `settings.shape` says otherwise, rows are made `flat`, or else keep their shape as NHWC images.
+    `tokens` names columns whose categories are to be numbered, for an embedding.
     """
-    is_csv = settings.file_format == "csv"
-    rows = read_csv_rows(settings, folder, classes) if is_csv else _read_arrays(settings, folder)
-    y, class_names = _class_numbers(rows.targets) if classes else (_quantities(rows.targets), ())
+    is_csv, tokens = settings.file_format == "csv", set(map(name_key, tokens))
+    rows = read_csv_rows(settings, folder, classes, tokens) if is_csv else _read_arrays(settings, folder)
+    y, class_names = _class_numbers(rows.targets) if classes else (rows.targets, ())
     if rows.test_rows:
         train, test = np.split(np.arange(len(y)), [len(y) - rows.test_rows])
     else:
         train, test = _split(y if classes else np.zeros(len(y)), settings.test_fraction, settings.split_seed)
     if classes and (unseen := np.setdiff1d(y[test], y[train])).size:
         raise DataError(f"data.target: the class {class_names[unseen[0]]!r} is only in the test rows")
-
-    x_train, x_test = _scaled(rows.numbers, train, test, settings.scaling, dtype)
-    if rows.categories:
-        ones = _one_hot(rows.categories.values(), train)
-        x_train, x_test = np.hstack([x_train, ones[train]]), np.hstack([x_test, ones[test]])
-    if not classes:
-        y_train, y_test = _scaled(y, train, test, "standard" if settings.scale_target else "raw", dtype)
-    elif settings.scale_target:
+    if classes and settings.scale_target:
         raise DataError("data.scale_target applies to numbers, not to classes")
+    if y.dtype.kind == "U":
+        raise DataError("data.target is text, but the loss is for numbers. Use CrossEntropy to classify")
+
+    if is_csv:
+        numbered = [name for name in rows.inputs if name_key(name) in tokens]
+        x_train, x_test, columns = encoded(rows, train, test, settings.scaling, numbered, dtype)
     else:
-        y_train, y_test = y[train], y[test]
-    shape = (-1, *_row_shape(x_train.shape[1:], settings.shape, flat))
-    x_train, x_test = x_train.reshape(shape), x_test.reshape(shape)
-    return Dataset(x_train, y_train, x_test, y_test, settings.path.name, class_names, rows.notes)
+        (x_train, x_test), columns = scaled(rows.inputs, train, test, settings.scaling, dtype), []
+    y_train, y_test, target_scale = y[train], y[test], [1.0]
+    if settings.scale_target:
+        target_scale = [deviation or 1.0 for deviation in y_train.std(axis=0, dtype=float).tolist()]
+    elif not classes and (largest := np.abs(y_train.astype(float)).max()) > LARGE_TARGET:
+        rows.cautions.append(f"The target is unscaled, up to {largest:,.0f}: try data.scale_target = true.")
+    if not classes:
+        y_train, y_test = scaled(y, train, test, "standard" if settings.scale_target else "raw", dtype)
+    return Dataset(
+        *(x_train, y_train, x_test, y_test, settings.path.name, class_names, tuple(rows.notes)),
+        cautions=tuple(rows.cautions),
+        columns=tuple(columns),
+        target_scale=tuple(target_scale),
+    )
 
 
 def _read_arrays(settings: DataSettings, folder: Path) -> Rows:
-    sources = [(settings.path, settings.inputs, settings.target[0])]
+    sources = [(settings.path, settings.inputs, str(settings.target[0]))]
     if settings.test_path or settings.test_target:
-        test_names = (settings.test_inputs or settings.inputs, settings.test_target or settings.target[0])
+        test_names = (settings.test_inputs or settings.inputs, settings.test_target or sources[0][2])
         sources.append((settings.test_path or settings.path, *test_names))
     xs: list[np.ndarray] = []
     ys: list[np.ndarray] = []
@@ -103,12 +114,6 @@ def _class_numbers(targets: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     return numbers.astype(np.int32), names
 
 
-def _quantities(targets: np.ndarray) -> np.ndarray:
-    if targets.dtype.kind == "U":
-        raise DataError("data.target is text, but the loss is for numbers. Use CrossEntropy to classify")
-    return targets
-
-
 def _split(groups: np.ndarray, test_fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Shuffle the rows, and hold out the same share of every group. Each group keeps a training row."""
     order = np.random.default_rng(seed).permutation(len(groups))
@@ -122,36 +127,3 @@ def _split(groups: np.ndarray, test_fraction: float, seed: int) -> tuple[np.ndar
             + (f" in {int(groups.max()) + 1:,} classes" if groups.any() else "")
         )
     return order[~held_out[order]], order[held_out[order]]
-
-
-def _scaled(
-    values: np.ndarray, train: np.ndarray, test: np.ndarray, scaling: Scaling, dtype: str
-) -> list[np.ndarray]:
-    # Wide values are scaled before they are rounded: float32 would flatten a column such as timestamps.
-    parts = [values[rows].astype(np.result_type(values, dtype), copy=False) for rows in (train, test)]
-    if values.size:
-        scale_in_place(parts[0], parts[1], scaling)
-    return [part.astype(dtype, order="C", copy=False) for part in parts]
-
-
-def _one_hot(columns: Iterable[np.ndarray], train: np.ndarray) -> np.ndarray:
-    """A 0-or-1 input per category of the training rows. One that only test rows have sets none."""
-    coded = [pd.factorize(column, sort=True)[0] for column in columns]
-    known = [np.unique(codes[train]) for codes in coded]
-    check_size((len(coded[0]), sum(map(len, known))), "the categorical columns")
-    return np.hstack([codes[:, None] == seen for codes, seen in zip(coded, known, strict=True)])
-
-
-def _row_shape(natural: tuple[int, ...], wanted: list[int] | None, flat: bool) -> tuple[int, ...]:
-    size = math.prod(natural)
-    if wanted and math.prod(wanted) != size:
-        raise DataError(f"data.shape: {wanted} holds {math.prod(wanted):,} values, but a row has {size:,}")
-    if wanted:
-        return tuple(wanted)
-    if flat:
-        return (size,)
-    if len(natural) not in (2, 3):
-        raise DataError(
-            f"data.shape: the model needs images, but a row is {natural}. Give [height, width, channels]"
-        )
-    return (*natural, 1)[:3]

@@ -1,13 +1,11 @@
 """All that is reported of one experiment, ready for the terminal, for files and for the page."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 from rich.text import Text
 
 from experiments.harness.definition import Experiment, Variant
@@ -16,7 +14,7 @@ from experiments.report import measures, medians
 from experiments.report.chart import Chart, write_chart
 from experiments.report.comparisons import comparison_findings, comparison_tables
 from experiments.report.curves import usual_charts
-from experiments.report.table import Table, markdown_text, print_table, write_table, write_text
+from experiments.report.table import Table, markdown_text, print_table, terminal, write_table, write_text
 
 TABLES = "tables"
 FIGURES = "figures"
@@ -68,7 +66,7 @@ def section_of(records: Records, definition: Experiment) -> Section:
 
 
 def print_section(section: Section) -> None:
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)  # a pipe has no width
+    console = terminal()
     for index, table in enumerate(section.tables):
         print_table(table if index else _with_warnings(table, section), console)
     console.print(Text("\nFindings", style="bold"))

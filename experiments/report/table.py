@@ -1,6 +1,8 @@
 """A table of text, and its forms: terminal, Markdown, CSV and LaTeX. Every cell stays text in each."""
 
+import io
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +38,13 @@ class Table:
 
     def frame(self, escape: Callable[[str], str]) -> pd.DataFrame:
         return pd.DataFrame(self.rows, columns=list(map(escape, self.header)), dtype=object).map(escape)
+
+
+def terminal() -> Console:
+    """What the terminal's encoding lacks is escaped. A file or a pipe has no width, so nothing is wrapped."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
 
 
 def print_table(table: Table, console: Console) -> None:

@@ -2,6 +2,8 @@
 
 import math
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -14,59 +16,74 @@ from experiments.datasets.dataset import listed
 from experiments.datasets.user_data import load_user_data
 from experiments.harness.cli import MAX_STEPS
 from experiments.harness.definition import Experiment, Variant
-from experiments.run.experiment_file import ExperimentFile
-from ournet import AveragePooling2D, BinaryCrossEntropy, Conv2D, CrossEntropy, MaxPooling2D
+from experiments.run.experiment_file import ExperimentFile, ModelSettings, VariantSettings
+from experiments.run.inputs import embedded, shaped, with_positions
+from ournet import BinaryCrossEntropy, CrossEntropy
+from ournet.description import describe
 
 
 def build_experiment(
     settings: ExperimentFile, path: Path, data_folder: Path | None = None
 ) -> tuple[Experiment, Dataset]:
-    """Load the data and see that the model fits it. Paths start at `data_folder`, or beside the file."""
-    model, training = settings.model, settings.training
-    data = load_user_data(
-        settings.data,
-        (data_folder or path.parent).expanduser(),
-        classes=isinstance(model.loss, CrossEntropy | BinaryCrossEntropy),
-        flat=not any(isinstance(layer, Conv2D | MaxPooling2D | AveragePooling2D) for layer in model.layers),
-        dtype=model.dtype,
-    )
-    steps = training.steps or (training.epochs or 1) * math.ceil(len(data.x_train) / training.batch_size)
-    if steps > MAX_STEPS:
-        raise ValueError(f"{path}: training.epochs: that makes {steps:,} steps; the limit is {MAX_STEPS:,}")
+    """Load the data and see that each model fits it. Paths start at `data_folder`, or beside the file."""
     name = _folder_name(settings.name or path.stem)
-    variant = Variant(
-        name,
-        tuple(model.layers),
-        model.loss,
-        training.optimizer,
-        training.batch_size,
-        steps,
-        training.shuffle,
-        model.dtype,
-    )
-    try:
-        _check_outputs(variant, data)
-    except ValueError as error:
-        raise ValueError(f"{path}: model.layers: {error}") from None
+    chosen = settings.variants or {name: settings}
+    data = _load(settings, [variant.model for variant in chosen.values()], data_folder or path.parent)
+    places = {name: f"{path}: " + f"variants.{name}." * bool(settings.variants) for name in chosen}
+    variants = [_variant(name, variant, data, places[name]) for name, variant in chosen.items()]
+    data = shaped(data, settings.data.shape, variants)
+    for variant in variants:
+        with _blamed_on(f"{places[variant.name]}model.layers"):
+            _check_outputs(variant, data)
     contenders = [
         str(path.parent / entry) if entry.endswith(".py") else entry for entry in settings.contenders
     ]
-    try:
+    with _blamed_on(f"{path}: contenders"):
         for entry in contenders:
             find(entry)
-    except ValueError as error:
-        raise ValueError(f"{path}: contenders: {error}") from None
     experiment = Experiment(
         name=name,
         title=settings.title or name,
         description=settings.description,
         data=partial(_loaded, data),
-        variants=(variant,),
+        variants=tuple(variants),
         contenders=contenders,
         seeds=settings.seeds,
-        target_loss=training.target_loss,
+        target_loss=settings.training.target_loss,
     )
     return experiment, data
+
+
+@contextmanager
+def _blamed_on(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+def _load(settings: ExperimentFile, models: list[ModelSettings], folder: Path) -> Dataset:
+    """All variants share one data set."""
+    classes, *others = {isinstance(model.loss, CrossEntropy | BinaryCrossEntropy) for model in models}
+    if others:
+        raise ValueError("variants: some losses make the target a class, and others a number")
+    tokens = set(embedded([describe(model.layers) for model in models]))
+    data = settings.data
+    if None in tokens and "scaling" not in data.model_fields_set:  # the numbers are tokens already
+        data = data.model_copy(update={"scaling": "raw"})
+    dtype = max(model.dtype for model in models)
+    return load_user_data(data, folder.expanduser(), classes, dtype, list(filter(None, tokens)))
+
+
+def _variant(name: str, settings: VariantSettings, data: Dataset, place: str) -> Variant:
+    model, training = settings.model, settings.training
+    steps = training.steps or (training.epochs or 1) * math.ceil(len(data.x_train) / training.batch_size)
+    if steps > MAX_STEPS:
+        raise ValueError(f"{place}training.epochs: that makes {steps:,} steps; the limit is {MAX_STEPS:,}")
+    with _blamed_on(f"{place}model.layers"):
+        layers = with_positions(model.layers, data.columns)
+    optimizer, batch_size = training.optimizer, training.batch_size
+    return Variant(name, layers, model.loss, optimizer, batch_size, steps, training.shuffle, model.dtype)
 
 
 def describe_data(data: Dataset) -> str:
@@ -78,7 +95,8 @@ def describe_data(data: Dataset) -> str:
         targets = f"targets from {data.y_train.min():.4g} to {data.y_train.max():.4g}"
     inputs = " x ".join(map(str, data.input_shape))
     rows = f"{len(data.x_train):,} training and {len(data.x_test):,} test rows"
-    return "\n  ".join([f"{data.name}: {rows} of {inputs} inputs", *data.notes, targets])
+    cautions = (f"warning: {caution}" for caution in data.cautions)
+    return "\n  ".join([f"{data.name}: {rows} of {inputs} inputs", *data.notes, targets, *cautions])
 
 
 def _loaded(data: Dataset, seed: int, steps: int, folder: Path | None) -> Dataset:

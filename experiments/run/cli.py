@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.harness import cli, command
+from experiments.report.table import terminal
 from experiments.run.build import build_experiment, describe_data
 from experiments.run.experiment_file import read_experiment_file
 
@@ -23,8 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         settings = read_experiment_file(options.file)
         experiment, data = build_experiment(settings, options.file, options.data)
     except ValueError as error:
-        return command.refuse(error)
+        command.say(f"error: {error}")  # a table's problems take a line each
+        return command.BAD_INPUT
     except KeyboardInterrupt:
         return command.INTERRUPTED
-    print(describe_data(data))
+    terminal().out(describe_data(data))
     return 0 if options.dry_run else cli.run([experiment], options)

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from ournet.description import rebuild
 
 MAX_BYTES = 2**20
 MAX_PROBLEMS = 3
+MAX_VARIANTS = 100
 
 
 def _part(role: str, needs: str) -> BeforeValidator:
@@ -53,15 +55,25 @@ class TrainingSettings(Settings):
         return self
 
 
-class ExperimentFile(Settings):
+class VariantSettings(Settings):
+    model: ModelSettings
+    training: TrainingSettings
+
+
+class ExperimentFile(VariantSettings):
     name: str | None = None
     title: str | None = None
     description: str = ""
     contenders: list[str] = Field(["ournet", "keras"], min_length=1)
     seeds: int = Field(1, gt=0, le=MAX_SEEDS)
     data: DataSettings
-    model: ModelSettings
-    training: TrainingSettings
+    variants: dict[str, VariantSettings] = Field({}, max_length=MAX_VARIANTS)
+
+    @model_validator(mode="after")
+    def _one_target_loss(self) -> Self:
+        if any(own.training.target_loss != self.training.target_loss for own in self.variants.values()):
+            raise ValueError("variants share training.target_loss")
+        return self
 
 
 TABLES: dict[str, type[Settings]] = {
@@ -76,12 +88,35 @@ def read_experiment_file(path: Path) -> ExperimentFile:
     """Raises ValueError with one line that names each bad key."""
     with reading(path, "TOML in UTF-8", MAX_BYTES):
         content = tomllib.loads(path.read_text("utf-8-sig"))
+    variants = content.pop("variants", {})
     try:
-        return ExperimentFile.model_validate(content)
+        ExperimentFile.model_validate(content)  # first by itself, or each variant would repeat its mistakes
+        base = {key: content[key] for key in VariantSettings.model_fields}
+        if isinstance(variants, dict):
+            variants = {
+                name: _changed(base, own, f"{path}: variants.{name}") for name, own in variants.items()
+            }
+        return ExperimentFile.model_validate(content | {"variants": variants})
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise ValueError(f"{path}: {'; '.join(map(_worded, problems[:MAX_PROBLEMS]))}") from None
+
+
+def _changed(base: Any, changes: Any, key: str) -> Any:
+    """A table changes only the keys that it gives, and a list's items by their numbers from 1."""
+    if not isinstance(changes, dict) or "type" in changes:
+        return changes
+    if isinstance(base, list):
+        items = {str(number): item for number, item in enumerate(base, 1)}
+        for number in changes.keys() - items.keys():
+            raise ValueError(f"{key}.{number}: the items of this list are numbered 1 to {len(base)}")
+        return list(_changed(items, changes, key).values())
+    table = {"type": base} if isinstance(base, str) else dict(base) if isinstance(base, dict) else {}
+    for length, other in permutations(["epochs", "steps"]):
+        if length in changes:
+            table.pop(other, None)
+    return table | {name: _changed(table.get(name), own, f"{key}.{name}") for name, own in changes.items()}
 
 
 def _worded(problem: ErrorDetails) -> str:
@@ -91,9 +126,11 @@ def _worded(problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         return f"{key} is not a known key{_suggestion(key)}"
     if problem["type"] == "value_error":
-        return f"{key}: {problem['ctx']['error']}"
+        return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
     if problem["type"] == "model_type":
         return f"{key} must be a table, headed [{key}]"
+    if problem["type"] == "dict_type":
+        return f"{key} must be tables, headed [{key}.NAME]"
     if problem["type"] == "path_type":
         return f"{key} must be a file name in quotes"
     return f"{key}: {problem['msg'].removeprefix('Input ')} (found {str(problem['input'])[:40]!r})"

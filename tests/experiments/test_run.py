@@ -1,13 +1,16 @@
+import io
 import pickle
+import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from experiments.run.build import build_experiment
 from experiments.run.cli import main
 from experiments.run.experiment_file import read_experiment_file
-from ournet import SGD, Dense, ExponentialDecay
+from ournet import SGD, Adam, Dense, ExponentialDecay
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -71,6 +74,16 @@ def test_the_file_becomes_the_definition(tmp_path):
             },
             "3 classes",
         ),
+        ({"[data]": "[data]\nshape = [2, 2]"}, "data.shape: [2, 2] holds 4 values, but a row has 6"),
+        ({'target = "fruit"': "target = 6"}, "columns go by number only with header = false"),
+        (
+            {"= 100": "= 100\n[variants.a]\nlearning_rate = 1"},
+            "did you mean training.optimizer.learning_rate",
+        ),
+        ({"= 100": "= 100\n[variants.a]\nmodel.layers.3.units = 1"}, "variants.a.model.layers.3: the items"),
+        ({"= 100": "= 100\n[variants.a]\nmodel.layers.2.units = 1"}, "variants.a.model.layers: "),
+        ({"= 100": "= 100\n[variants.a]\ntraining.target_loss = 1"}, "variants share training.target_loss"),
+        ({"= 100": "= 100\n[[variants]]"}, "headed [variants.NAME]"),
         ({"0.1": '"fast"'}, "training.optimizer"),
         ({"[data]": 'contenders = ["kerass"]\n[data]'}, "contenders: unknown contender 'kerass'"),
         ({"[data]": 'name = "../up"\n[data]'}, "cannot name an experiment"),
@@ -98,3 +111,53 @@ def test_a_float64_model_gets_every_digit_of_its_data(tmp_path):
     _, data = build_experiment(read_experiment_file(path), path, EXAMPLES)
     written = pd.read_csv(EXAMPLES / "fruit.csv").select_dtypes(float)
     assert set(written.to_numpy().ravel()) <= {*data.x_train.ravel().tolist(), *data.x_test.ravel().tolist()}
+
+
+def test_variants_change_only_what_they_name(tmp_path):
+    variants = """= 100
+[variants.plain]
+[variants."slow and wide"]
+training.optimizer.learning_rate = 0.01
+model.layers.1.units = 64
+[variants.adam]
+training = { optimizer = { type = "Adam" }, steps = 7 }
+"""
+    path = edited(tmp_path / "a.toml", {"= 100": variants})
+    experiment, _ = build_experiment(read_experiment_file(path), path, EXAMPLES)
+    assert [(own.name, own.layers[0], own.optimizer, own.steps) for own in experiment.variants] == [
+        ("plain", Dense(16, "relu"), SGD(0.1), 1000),
+        ("slow and wide", Dense(64, "relu"), SGD(0.01), 1000),
+        ("adam", Dense(16, "relu"), Adam(), 7),
+    ]
+
+
+def from_arrays(folder, x, layers):
+    """The data as a two-class model that starts with `layers` gets it."""
+    np.savez(folder / "d.npz", x=x, y=np.arange(len(x)) % 2)
+    (folder / "a.toml").write_text(f"""
+        data = {{ path = "d.npz", target = "y" }}
+        training = {{ optimizer = "Adam", steps = 1 }}
+        model.loss = "BinaryCrossEntropy"
+        model.layers = [{layers} {{ type = "Dense", units = 1, activation = "sigmoid" }}]
+    """)
+    return build_experiment(read_experiment_file(folder / "a.toml"), folder / "a.toml")[1]
+
+
+@pytest.mark.parametrize(
+    ("stored", "layers", "shape"),
+    [
+        ((4, 6), "", (24,)),
+        ((4, 6), '"MaxPooling2D", "Flatten",', (4, 6, 1)),
+        ((4, 6, 3), '"MaxPooling2D", "Flatten",', (4, 6, 3)),
+    ],
+)
+def test_rows_take_the_shape_that_the_model_needs(tmp_path, stored, layers, shape):
+    assert from_arrays(tmp_path, np.ones((10, *stored)), layers).input_shape == shape
+
+
+def test_a_category_is_printed_under_an_ascii_locale(tmp_path, monkeypatch):
+    text = (EXAMPLES / "fruit.csv").read_text().replace("green", "grün")
+    (tmp_path / "fruit.csv").write_text(text, encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main([str(edited(tmp_path / "a.toml", {})), "--dry-run"]) == 0
+    assert rb"'gr\xfcn'" in sys.stdout.buffer.getvalue()

@@ -1,5 +1,7 @@
 import csv
 import io
+import re
+import tomllib
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from experiments.datasets import DataError, csv_file
 from experiments.datasets.settings import DataSettings
 from experiments.datasets.user_data import load_user_data
-from tests.experiments.datasets.files import ARRAYS, assert_is_the_small_set, write_idx_set
+from tests.experiments.datasets.files import ARRAYS, write_idx_set
 
 CLEAN = "size,colour,kind\n1.5,red,a\n2.25,blue,b\n-3,red,a\n4000.5,blue,b\n5,red,a\n6,blue,b\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -42,6 +44,13 @@ def all_rows(data):
         (CLEAN.replace("4000.5", '"4,000.5"'), {"thousands": ","}),
         (EUROPEAN.replace("4000", "4.000"), {"thousands": "."}),
         (CLEAN + "NA,red,a\n7,,a\n7,red,?\n", {"missing": "drop"}),
+        (CLEAN + "7,red,?\n", {"missing": "fill"}),
+        (CLEAN.partition("\n")[2], {"header": False, "target": 3}),
+        ("Sizes\n" + EUROPEAN.partition("\n")[2], {"header": ["size", "colour", "kind"]}),
+        (
+            "".join(f"  {line}\n" for line in CLEAN.split()[1:]).replace(",", "   "),
+            {"header": False, "target": 3},
+        ),
         (CLEAN, {"saved_as": "utf-16", "encoding": "utf-16"}),
     ],
 )
@@ -63,13 +72,15 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
         (CLEAN.replace("2.25", "NaN"), {}, "row 3, column 'size': the value is missing"),
         (CLEAN.replace("2.25", "inf"), {}, "row 3, column 'size'"),
         (CLEAN.replace("2.25", "1e39"), {}, "too large for float32"),
-        (CLEAN.replace("2.25", "2,25"), {}, "row 3: 4 cells, but the header has 3"),
-        (CLEAN.replace("2.25,", ""), {"missing": "drop"}, "row 3: 2 cells, but the header has 3"),
+        (CLEAN.replace("2.25", "2,25"), {}, "row 3: 4 cells, but the table has 3 columns"),
+        (CLEAN.replace("2.25,", ""), {"missing": "drop"}, "row 3: 2 cells, but the table has 3 columns"),
         (CLEAN.replace("1.5,red", '1.5,"dark\nred"').replace("-3", "x"), {}, "row 5, column 'size'"),
         (CLEAN.replace("2.25", '"2,25"'), {}, "row 3, column 'size'.*decimal mark"),
         (CLEAN.replace("2.25", '"2.25'), {}, "row 3: check its quotation marks"),
         (CLEAN.replace("4000.5", '"4,000"'), {}, "row 5, column 'size'.*data.thousands"),
         (CLEAN.replace("5,red", "5,Red", 1), {}, "row 2, column 'colour': 'Red' is 'red' elsewhere"),
+        (CLEAN.replace("5,red", "5,red.", 1), {}, "'red.' is 'red' elsewhere"),
+        (CLEAN.replace("5,red", "5,ｒｅｄ", 1), {}, "is 'red' elsewhere"),
         ("x;kind\n1,234;a\n2;b\n", {}, "row 2, column 'x'.*fraction or thousands"),
         ("x,kind\n1 kg,a\n2 kg,b\n", {}, "row 2, column 'x': '1 kg' is not a number"),
         ("x,kind\n1,1\n2,O\n", {}, "row 3, column 'kind'"),
@@ -84,7 +95,11 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, keys):
         (CLEAN, {"target": "knd"}, "data.target.*'size', 'colour', 'kind'"),
         (CLEAN, {"ignore": ["color"]}, "data.ignore.*no column 'color'"),
         (CLEAN, {"classes": False}, "the target is text"),
-        (CLEAN, {"shape": [2, 2]}, "data.shape.*a row has 3"),
+        (CLEAN.partition("\n")[2], {}, "set data.header = false"),
+        (CLEAN, {"header": False, "target": 3}, "row 1, column '1': 'size' is not a number"),
+        (CLEAN, {"header": False, "target": 4}, "data.target.*no column '4'; it has '1', '2', '3'"),
+        (CLEAN, {"header": ["size", "kind"]}, "row 1: 3 cells, but the table has 2 columns"),
+        ("x,y,kind\n1,,a\n2,,b\n,3,b\n", {"missing": "drop"}, r"no training row.*'y' \(2\), 'x' \(1\)"),
         (CLEAN, {"saved_as": "utf-16"}, "data.encoding"),
         (CLEAN, {"path": "other.csv"}, "other.csv: no such file"),
     ],
@@ -145,18 +160,64 @@ def test_measurements_stay_an_error(tmp_path, values):
 
 
 def test_the_notes_say_how_the_file_was_read(tmp_path):
-    assert load(tmp_path, CLEAN + ",green,a\n", missing="drop").notes == (
-        "numeric inputs: 'size'",
-        "categories of 'colour': 'blue', 'red'",
-        "rows dropped for a missing value: 1",
+    data = load(tmp_path, CLEAN + ",green,a\n", missing="drop")
+    assert data.notes == ("numeric inputs: 'size'", "categories of 'colour': 'blue', 'red'")
+    assert data.cautions == (
+        """1 of 7 rows are dropped for gaps in 'size' (1). data.missing = "fill" keeps them.""",
     )
+
+
+def test_gaps_get_the_training_median_and_an_indicator_or_a_category(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,c,kind\n?,,NA,1\n100,7,green,2\n")
+    text = "a,b,c,kind\n1,5,red,1\n,6,,2\n2,7,red,3\n9,9,red,4\n50,50,red,\n"
+    data = load(tmp_path, text, classes=False, test_path="t.csv", missing="fill", scaling="raw")
+    assert data.columns == ("a", "b", "a", "c", "c")
+    assert data.x_train.tolist() == [[1, 5, 0, 0, 1], [2, 6, 1, 1, 0], [2, 7, 0, 0, 1], [9, 9, 0, 0, 1]]
+    assert data.x_test.tolist() == [[2, 6.5, 1, 1, 0], [100, 7, 0, 0, 0]]
+    assert data.cautions == (
+        "1 of 7 rows are dropped for gaps in 'kind' (1).",
+        "The test rows hold categories that no training row has: 'c' ('green', in 1 of 2 rows).",
+    )
+
+
+def test_one_message_lists_every_problem_with_keys_that_mend_them_all(tmp_path):
+    rows = [
+        f'{i},p{i},{i % 7 or "NA"},{["red", "Red", "blue"][i % 3]},"1,{i:03}.5",{i}.5 cm,{i % 2} kg,{i % 2}'
+        for i in range(40)
+    ]
+    text = "\n".join(["n,name,age,colour,pay,length,weight,kind", *rows])
+    with pytest.raises(DataError) as caught:
+        load(tmp_path, text, ignore=["n"], decimal=".")
+    problems, _, keys = str(caught.value).partition("under [data]:")
+    assert re.findall(r"column '(\w+)'", problems) == ["name", "age", "colour", "pay", "length", "weight"]
+    assert tomllib.loads(keys)["ignore"] == ["n", "name", "length"]
+    data = load(tmp_path, text, **tomllib.loads(keys))
+    assert len(data.x_train) + len(data.x_test) == 40
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_id"),
+    [
+        ("x", lambda i: i * 7 % 40, True),
+        ("x", lambda i: 1000 + i * i, True),
+        ("CustomerID", lambda i: i * 7919 % 1009, True),
+        ("cabin", lambda i: f"C{i}" if (i < 20 and i % 2) or i > 29 else "", True),
+        ("area", lambda i: i * 7919 % 1009, False),
+        ("x", lambda i: i + 0.5, False),
+        ("store_id", lambda i: i % 4, False),
+    ],
+)
+def test_a_column_that_looks_like_an_id_is_remarked_on(tmp_path, name, value, is_id):
+    text = f"{name},kind\n" + "".join(f"{value(i)},{i % 2}\n" for i in range(40)) + ",0\n" * 9
+    cautions = load(tmp_path, text, missing="fill").cautions
+    assert any(f"{name!r} looks like an ID" in caution for caution in cautions) == is_id
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "big.csv", "wb") as file:
         file.truncate(csv_file.MAX_CSV_BYTES + 1)
     with pytest.raises(DataError, match="the limit for CSV"):
-        csv_file.read_table(tmp_path / "big.csv", "kind")
+        load_user_data(DataSettings(path="big.csv", target="kind"), tmp_path, classes=True)
 
 
 def test_scaling_and_categories_are_fitted_on_training_rows_only(tmp_path):
@@ -217,8 +278,9 @@ def test_idx_and_npz(tmp_path):
         },
     ]:
         chosen = DataSettings(scaling="raw", **keys)
-        assert_is_the_small_set(load_user_data(chosen, tmp_path, classes=True))
-        assert load_user_data(chosen, tmp_path, classes=True, flat=False).input_shape == (28, 28, 1)
+        data = load_user_data(chosen, tmp_path, classes=True)
+        for name, array in ARRAYS.items():
+            np.testing.assert_array_equal(getattr(data, name), array)
 
 
 @pytest.mark.parametrize("y", [np.array(["u", "v"] * 5), np.array([b"u", b"v"] * 5), np.eye(2)[[0, 1] * 5]])
