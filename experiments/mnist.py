@@ -69,8 +69,8 @@ def figures(records: Records) -> list[Chart]:
     digits = "Figure 2. MNIST's first 200 training images, and the same with each pixel standardised."
     accuracy = f"Figure 5. Batch accuracy (seed {shown_seed(records)}) of each contender that reports it."
     return [
-        Chart("figure2", digits, draw_digits, height=2.4),
         *[Chart("figure5", accuracy, partial(draw_accuracy, records), height=4.8)] * has_accuracy(records),
+        Chart("figure2", digits, draw_digits, height=2.4),
         time_chart(records),
     ]
 

@@ -14,7 +14,7 @@ from experiments.report.chart import Chart, legend_below
 from experiments.report.curves import contender_curves, loss_chart, shown_seed, time_chart
 from ournet import SGD, Dense, MeanSquaredError, ReLU, Sigmoid
 
-BATCH_SIZE = 100
+BATCH_SIZE, STEPS = 100, 100_000
 LAYERS = (Dense(10), ReLU(), Dense(100), ReLU(), Dense(100), ReLU(), Dense(10), Sigmoid(), Dense(1))
 
 
@@ -31,6 +31,8 @@ def draw_fits(records: Records, figure: Figure) -> None:
     for curves, style in contender_curves(records):
         if curves.probe is not None:
             axes.plot(x, curves.probe.ravel(), **style)
+    if (steps := records.experiment.variants[0].steps) < STEPS:
+        axes.set_title(f"Training was cut short at {steps:,} of {STEPS:,} steps, so the fit is unfinished")
     axes.set_xticks(np.pi * np.arange(-3, 4), ["−3π", "−2π", "−π", "0", "π", "2π", "3π"])
     axes.set(xlabel="x", ylabel="Network output", xlim=(x[0], x[-1]))
     legend_below(figure, [*axes.lines, training_range])
@@ -50,7 +52,7 @@ EXPERIMENT = Experiment(
     title="Table 3: regression on sin x",
     description="Stepanovsky's (2021) first experiment: five dense layers fit sin x by plain SGD.",
     data=fresh_samples,
-    variants=(Variant("sine", LAYERS, MeanSquaredError(), SGD(0.01), BATCH_SIZE, steps=100_000),),
+    variants=(Variant("sine", LAYERS, MeanSquaredError(), SGD(0.01), BATCH_SIZE, STEPS),),
     contenders=("numpy", "native", "keras", "keras-tuned"),
     quick_steps=2000,
     target_loss=1e-3,

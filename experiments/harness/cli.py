@@ -51,7 +51,7 @@ def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
                 for made in run_plan(plan, out / experiment.name, cluster, options.resume):
                     if made.status in (FAILED, NOT_INSTALLED):
                         problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
-                publish(experiment, out / experiment.name)
+                publish([experiment], out)
     except (ValueError, OSError) as error:
         return command.refuse(error)
     except KeyboardInterrupt:

@@ -56,6 +56,10 @@ def _against_fastest_peer(records: Records) -> list[Comparison]:
     return list(compare(records, TIME, measures.fastest_peer)) if has_choice else []
 
 
+def speeds(records: Records) -> list[Comparison]:
+    return list(dict.fromkeys([*compare(records, TIME), *_against_fastest_peer(records)]))
+
+
 def comparison_tables(records: Records) -> Iterator[Table]:
     fastest = _against_fastest_peer(records)
     for name, title, heading, column in [
@@ -100,10 +104,9 @@ def speed_phrase(speed: Estimate, baseline: str) -> str:
 
 def comparison_findings(records: Records) -> list[str]:
     """How ournet's engines and users' networks fare, whether they win or lose."""
-    speeds = list(dict.fromkeys([*compare(records, TIME), *_against_fastest_peer(records)]))
-    findings = []
+    findings, everyones = [], speeds(records)
     for contender in measures.contenders(records.finished):
-        own = [row for row in speeds if row.contender == contender]
+        own = [row for row in everyones if row.contender == contender]
         if own and contender not in measures.peers(records.finished):
             groups = [[row for row in own if row.baseline == name] for name in _baselines(own)]
             findings.append(f"{contender} trains {' and '.join(map(_speed_summary, groups))}.")

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.text import Text
 
 from experiments.harness.definition import Experiment, Variant
 from experiments.harness.records import Records
 from experiments.report import measures, medians
-from experiments.report.chart import Chart, write_chart
+from experiments.report.chart import Chart
 from experiments.report.comparisons import comparison_findings, comparison_tables
 from experiments.report.curves import usual_charts
-from experiments.report.table import Table, markdown_text, print_table, terminal, write_table, write_text
-
-TABLES = "tables"
-FIGURES = "figures"
+from experiments.report.summary import summary
+from experiments.report.table import Table
 
 
 @dataclass(frozen=True)
 class Section:
-    """`name` is its folder. `warnings` go on every table, and `stamp` on every figure."""
+    """`name` is its folder. `warnings` go on every table, and `stamp` on every figure.
+
+    The terminal gets the first `shown_tables` tables, `summary` and `verdicts`. The page shows `summary`,
+    those tables and the charts, and folds the rest away.
+    """
 
     name: str
     title: str
@@ -34,6 +34,9 @@ class Section:
     stamp: str = ""
     method: Mapping[str, str] = field(default_factory=dict)
     machine: Mapping[str, str] = field(default_factory=dict)
+    summary: str = ""
+    verdicts: Sequence[str] = ()
+    shown_tables: int = 1
 
 
 def section_of(records: Records, definition: Experiment) -> Section:
@@ -47,7 +50,7 @@ def section_of(records: Records, definition: Experiment) -> Section:
         stored.name,
         stored.title,
         stored.description,
-        findings=["No run has finished."],
+        summary="No run has finished.",
         tables=[results],
         warnings=medians.warnings(records),
         stamp=medians.changed_settings(records),
@@ -56,37 +59,14 @@ def section_of(records: Records, definition: Experiment) -> Section:
     )
     if records.finished.empty:
         return section
-    verdicts = definition.verdict(records) if definition.verdict else []
     return replace(
         section,
-        findings=[*verdicts, *comparison_findings(records)],
+        summary=summary(records),
+        verdicts=definition.verdict(records) if definition.verdict else [],
+        findings=comparison_findings(records),
         tables=[results, *comparison_tables(records), costs],
         charts=(definition.figures or usual_charts)(records),
     )
-
-
-def print_section(section: Section) -> None:
-    console = terminal()
-    for index, table in enumerate(section.tables):
-        print_table(table if index else _with_warnings(table, section), console)
-    console.print(Text("\nFindings", style="bold"))
-    for line in [section.stamp] * bool(section.stamp) + list(section.findings):
-        console.print(Text(f"- {line}"))
-
-
-def write_section(section: Section, folder: Path) -> None:
-    for subfolder in (TABLES, FIGURES):
-        (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    for table in section.tables:
-        write_table(_with_warnings(table, section), folder / TABLES)
-    lines = "".join(f"- {markdown_text(line)}\n" for line in [*section.warnings, *section.findings])
-    write_text(folder / "findings.md", f"# {markdown_text(section.title)}\n\n{lines}")
-    for chart in section.charts:
-        write_chart(chart, folder / FIGURES, section.stamp)
-
-
-def _with_warnings(table: Table, section: Section) -> Table:
-    return replace(table, warnings=[*section.warnings, *table.warnings])
 
 
 def describe_machines(runs: pd.DataFrame) -> dict[str, str]:

@@ -10,17 +10,20 @@ from pathlib import Path
 import pandas as pd
 import rich.box
 import rich.table
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from ournet.files import atomic_write
+
+MANY_COLUMNS = 5
 
 
 @dataclass(frozen=True)
 class Table:
     """`name` is the files' stem. The first `label_columns` columns say what a row is.
 
-    `warnings` qualify the figures (changed settings, failures) and appear in every form, CSV included;
+    `warnings` qualify the figures (changed settings, failures) and appear in every file, CSV included;
     `notes` explain them.
     """
 
@@ -44,21 +47,20 @@ def terminal() -> Console:
     """What the terminal's encoding lacks is escaped. A file or a pipe has no width, so nothing is wrapped."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    return Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000)
 
 
 def print_table(table: Table, console: Console) -> None:
-    console.print(Text(f"\n{table.title}", style="bold"))
-    for warning in table.warnings:
-        console.print(Text(warning, style="yellow"))
+    console.print(f"\n{table.title}", style="bold")
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-    for heading, side in zip(table.header, table.alignment, strict=True):
-        grid.add_column(Text(heading), justify=side, overflow="fold")  # type: ignore[arg-type]
+    for column, (heading, side) in enumerate(zip(table.header, table.alignment, strict=True)):
+        # Among many columns a heading wraps between its words, so that the table fits.
+        words = heading.split() if len(table.header) > MANY_COLUMNS else [heading]
+        width = max(map(cell_len, [*words, *(row[column] for row in table.rows)]), default=0)
+        grid.add_column(Text(heading), justify=side, max_width=width, overflow="fold")  # type: ignore[arg-type]
     for row in table.rows:
         grid.add_row(*map(Text, row))
     console.print(grid)
-    for note in table.notes:
-        console.print(Text(note, style="dim"))
 
 
 def markdown_text(text: str) -> str:

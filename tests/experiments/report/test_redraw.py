@@ -9,6 +9,7 @@ import pytest
 
 from experiments import built_in
 from experiments.harness import records
+from experiments.report import publish
 from experiments.report.__main__ import main
 from tests.experiments.report.made_up import run, store
 
@@ -50,11 +51,29 @@ def test_redraws_the_tables_figures_and_page_without_a_framework(tmp_path):
     assert {f"figure{number}.{suffix}" for number in (2, 3, 4, 5) for suffix in ("png", "pdf")} <= written
     assert {f"table{number}.{suffix}" for number in (3, 4) for suffix in ("md", "csv", "tex")} <= written
     page = Page(tmp_path / "report.html")
-    parts = ["Findings", "Tables", "Figures", "Method"]
-    assert [text for text in page.texts if text in parts] == parts * 2  # the links, then the headings
+    layout = [tag for tag in page.tags if tag in ("h2", "table", "img", "details")]
+    assert layout[:6] == ["h2", "table", "img", "img", "img", "details"]
+    assert "<details open" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.tags.count("img") == len(list(tmp_path.rglob("*.png"))) == 9
     assert all(address.startswith(("#", "data:")) for address in page.addresses)
     assert "Some CPU" in page.texts
+
+
+def test_a_run_ends_with_its_tables_and_a_page_of_the_whole_folder(tmp_path, capsys):
+    for name in ("regression", "depth", "softmax", "batch_size"):
+        store_built_in(tmp_path, name)
+    (tmp_path / "softmax/settings.json").write_text("{")
+    publish([built_in("batch_size"), built_in("regression")], tmp_path)
+    printed, errors = capsys.readouterr()
+    assert printed.splitlines()[-4:] == [
+        "2021 Keras (published)                118     1.6e-5",
+        "numpy reaches 97.00% test accuracy in 1.00 s: 1.00× as fast as keras, on one seed.",
+        "",
+        f"Figures and details: {tmp_path / 'report.html'}",
+    ]
+    assert errors.startswith("softmax is left off the page")
+    titles = [built_in(name).title for name in ("batch_size", "regression", "depth")]
+    assert [text for text in Page(tmp_path / "report.html").texts if text in titles] == titles
 
 
 def test_users_names_stay_text_even_under_a_built_in_name(tmp_path):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from matplotlib.figure import Figure
 
 from experiments import built_in
 from experiments.contenders import CONTENDERS
@@ -9,8 +10,8 @@ from experiments.report import publish
 from experiments.report.chart import contender_style
 from experiments.report.claims import judge, medians
 from experiments.report.measures import significant
-from experiments.report.section import print_section, section_of
-from experiments.report.table import to_markdown
+from experiments.report.section import section_of
+from experiments.report.table import print_table, terminal, to_markdown
 from tests.experiments.report.made_up import run, store
 
 MNIST = built_in("mnist")
@@ -64,6 +65,30 @@ def test_speeds_against_keras_and_the_fastest_peer(tmp_path):
     assert not any("†" in row["Verdict"] for row in against_keras.values())
 
 
+def test_the_summary_gives_the_fastest_engines_score_and_speeds(tmp_path):
+    times = {"numpy": [4, 4], "native": [1, 1], "keras": [8, 8], "jax": [0.5, 2]}
+    assert section(tmp_path, timed(times)).summary == (
+        "native reaches 97.00% test accuracy in 1.00 s: 8.00× as fast as keras "
+        "and 1.00× as fast as jax (within the noise), over 2 seeds."
+    )
+
+
+def test_a_studys_summary_names_the_best_variant(tmp_path):
+    losses = {"2 layers": 0.3, "3 layers": 0.1, "4 layers": 0.2}
+    runs = [run(name, "keras", test_loss=loss, test_accuracy=None) for name, loss in losses.items()]
+    assert section(tmp_path, runs, replace(built_in("depth"), verdict=None)).summary == (
+        "keras reaches a test loss of 0.100 in 1.00 s with the best of 3 variants, “3 layers”, on one seed."
+    )
+
+
+@pytest.mark.parametrize(("steps", "is_cut"), [(2000, True), (100_000, False)])
+def test_the_sine_says_when_it_is_cut_short(tmp_path, steps, is_cut):
+    sine = built_in("regression")
+    sine = replace(sine, variants=[replace(sine.variants[0], steps=steps)])
+    section(tmp_path, [run("sine", "numpy")], sine).charts[0].draw(figure := Figure())
+    assert ("cut short at 2,000 of 100,000 steps" in figure.axes[0].get_title()) == is_cut
+
+
 def test_one_seed_has_no_interval_and_no_verdict(tmp_path):
     made = section(tmp_path, timed({"numpy": [1], "keras": [4]}))
     assert rows(made, "speed") == {"numpy": {"Contender": "numpy", "Speed (×)": "4.00"}}
@@ -101,12 +126,12 @@ def test_changes_and_unfinished_contenders_are_in_every_file(tmp_path):
         run("digits", "sklearn", status=UNSUPPORTED, reason="mixed activations"),
         run("digits", "torch", status=NOT_INSTALLED, reason="pip install it"),
     ]
-    made = section(tmp_path, runs, changes=["quick run"])
+    made = section(tmp_path / "mnist", runs, changes=["quick run"])
     times = [rows(made, "table4")[name]["Train time (s)"] for name in ("keras", "sklearn", "torch")]
     assert times == ["failed", "unsupported", "not installed"]
-    publish(MNIST, tmp_path)
+    publish([MNIST], tmp_path)
     for suffix in ("md", "csv", "tex"):
-        text = (tmp_path / "tables" / f"table4.{suffix}").read_text(encoding="utf-8")
+        text = (tmp_path / "mnist/tables" / f"table4.{suffix}").read_text(encoding="utf-8")
         assert all(phrase in text for phrase in ["quick run", *(made.reason for made in runs)])
 
 
@@ -131,8 +156,8 @@ def test_a_users_regression_has_no_accuracy_rows(tmp_path):
 
 def test_table_4_is_narrow_with_every_contender(tmp_path, capsys):
     made = section(tmp_path, timed({name: [1, 2] for name in CONTENDERS}))
-    print_section(made)
-    table = capsys.readouterr().out.partition("Medians over 2 seeds")[0]
+    print_table(made.tables[0], terminal())
+    table = capsys.readouterr().out
     assert set(CONTENDERS) <= set(table.split())
     markdown = [line for line in to_markdown(made.tables[0]).splitlines() if line.startswith("|")]
     assert max(map(len, [*table.splitlines(), *markdown])) <= 100

@@ -51,8 +51,8 @@ def test_latex_escapes():
     assert r"my\_net\_v2 & -1.5 \\" in to_latex(table_of(AWKWARD))
 
 
-@pytest.mark.parametrize("render", [to_markdown, to_csv, to_latex, lambda table: printed(table, 80)])
-def test_warnings_appear_in_every_form(render):
+@pytest.mark.parametrize("render", [to_markdown, to_csv, to_latex])
+def test_warnings_appear_in_every_file(render):
     assert "Quick run" in render(Table("t", "Title", ["a", "b"], [["1", "2"]], warnings=["Quick run"]))
 
 
