@@ -1,7 +1,5 @@
 """Sends whole seeds to the workers of a Dask cluster, so that every pair of runs shares its hardware."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -24,7 +22,7 @@ _one_seed_at_a_time = threading.Lock()  # a worker has several threads, but timi
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Cluster]:
+def connect(address: str) -> Iterator["Cluster"]:
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,7 +1,5 @@
 """What the commands share: their common options, the checks on them, and how they end."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Mapping

@@ -23,11 +23,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
+from ournet import Network
+
+if TYPE_CHECKING:
     from experiments.datasets import Dataset
-    from ournet import Network
 
 DataSource = Callable[[int, int, Path | None], "Dataset"]
 """`data(seed, steps, folder)`: called once per seed, with the longest variant's steps and `--data`.
@@ -52,16 +53,8 @@ class Variant:
 
     def network(self, input_shape: tuple[int, ...], seed: int) -> Network:
         """The untrained network whose weights every contender starts from."""
-        from ournet import Network
-
-        return Network(
-            list(self.layers),
-            input_shape=input_shape,
-            loss=self.loss,
-            optimizer=self.optimizer,
-            seed=seed,
-            dtype=self.dtype,
-        )
+        parts: dict[str, Any] = {"loss": self.loss, "optimizer": self.optimizer, "dtype": self.dtype}
+        return Network(list(self.layers), input_shape=input_shape, seed=seed, **parts)
 
 
 @dataclass(frozen=True)

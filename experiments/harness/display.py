@@ -1,7 +1,5 @@
 """Progress on standard error: bars on a terminal, and one line for each finished run."""
 
-from __future__ import annotations
-
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 

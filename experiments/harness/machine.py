@@ -1,7 +1,5 @@
 """What a record says of where it was made. Nothing here names a host, a user or a path."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import platform
@@ -46,8 +44,11 @@ def commit() -> str:
 
 
 def versions(distributions: Iterable[str]) -> str:
-    """Raises PackageNotFoundError if one is not installed."""
-    libraries = [f"{name} {metadata.version(name)}" for name in ("numpy", *distributions)]
+    """Empty if one is not installed."""
+    try:
+        libraries = [f"{name} {metadata.version(name)}" for name in ("numpy", *distributions)]
+    except metadata.PackageNotFoundError:
+        return ""
     return ", ".join([f"python {platform.python_version()}", *libraries])
 
 

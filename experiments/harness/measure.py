@@ -1,24 +1,23 @@
 """One run: a contender trains one variant from one seed, in a fresh process."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from experiments.contenders import Contender, Task
 from experiments.harness.definition import Variant
 from experiments.harness.machine import peak_rss_mb
-from experiments.harness.run import OK, Outcome, steps_to_target, thinned
+from experiments.harness.run import OK, Curves, steps_to_target, thinned
 from experiments.harness.worker import Failure, Worker, report
-
-if TYPE_CHECKING:
-    from ournet import Network
+from ournet import Network
 
 REPORT_SECONDS = 0.5
+
+Outcome = tuple[dict[str, Any], Curves | None]
+"""The columns of a `Run` that its process gives, and the curves if it finished."""
 
 
 @dataclass(frozen=True)
@@ -45,46 +44,34 @@ def run_in_fresh_process(job: Job, arrays: Sequence[np.ndarray], progress: Calla
             launched = time.perf_counter()
             worker.call(_import, job.contender)
             startup = {"startup_seconds": time.perf_counter() - launched}
-            outcome = worker.call(_measure, job, *arrays, progress=progress)
+            columns, curves = worker.call(_measure, job, *arrays, progress=progress)
         except Failure as failure:
-            return Outcome(failure.columns)
-    return Outcome(outcome.columns | startup, outcome.curves)
+            return failure.columns, None
+    return columns | startup, curves
 
 
 def _import(contender: Contender) -> None:
     contender.load()
 
 
-class Stopwatch:
-    """Notes when steps finish, and passes the count on twice a second."""
-
-    def __init__(self) -> None:
-        self.steps: list[int] = []
-        self.seconds: list[float] = []
-        self.reported = 0.0
-        self.started = time.perf_counter()
-
-    def elapsed(self) -> float:
-        return time.perf_counter() - self.started
-
-    def mark(self, steps: int) -> None:
-        now = self.elapsed()
-        if not self.seconds or now > 1.001 * self.seconds[-1]:  # finer marks would only cost memory
-            self.steps.append(steps)
-            self.seconds.append(now)
-        if now - self.reported > REPORT_SECONDS:
-            self.reported = now
-            report(steps)
-
-
 def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray) -> Outcome:
     make_trainer, task = job.contender.load(), job.task(x, y)
-    watch = Stopwatch()
+    marks: list[tuple[int, float]] = []  # steps, and the seconds at which they were finished
+    reported, started = 0.0, time.perf_counter()
+
+    def mark(steps: int) -> None:
+        nonlocal reported
+        now = time.perf_counter() - started
+        if not marks or now > 1.001 * marks[-1][1]:  # finer marks would only cost memory
+            marks.append((steps, now))
+        if now - reported > REPORT_SECONDS:
+            reported = now
+            report(steps)
+
     trainer = make_trainer(task)
-    trace = trainer.train(watch.mark)
+    trace = trainer.train(mark)
     weights = trainer.get_weights()
-    train_seconds = watch.elapsed()
-    peak = peak_rss_mb()
+    train_seconds, peak = time.perf_counter() - started, peak_rss_mb()
 
     if len(trace.loss) != task.steps:
         raise RuntimeError(f"it took {len(trace.loss)} steps instead of {task.steps}")
@@ -107,10 +94,10 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
         columns |= {f"{part}_loss": scores["loss"], f"{part}_accuracy": scores.get("accuracy")}
     reached = None if job.target_loss is None else steps_to_target(trace.loss, job.target_loss)
     if reached is not None:
-        marks = [0, *watch.steps, task.steps], [trace.compile_seconds, *watch.seconds, train_seconds]
-        columns |= {"steps_to_target": reached, "seconds_to_target": float(np.interp(reached, *marks))}
+        known = np.transpose([(0, trace.compile_seconds), *marks, (task.steps, train_seconds)])
+        columns |= {"steps_to_target": reached, "seconds_to_target": float(np.interp(reached, *known))}
     probe = None if job.probe is None else judge.predict(job.probe, engine="numpy")
-    return Outcome(columns, thinned(trace.loss, trace.accuracy, probe))
+    return columns, thinned(trace.loss, trace.accuracy, probe)
 
 
 def _target_rows(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,10 +1,7 @@
 """Who may write in an output folder, and where records with other settings go."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -40,16 +37,16 @@ def prepare(folder: Path, settings: dict[str, Any]) -> None:
 
     Each move is a single rename, so a kill loses nothing.
     """
+    shelf = _shelf(folder, settings)
     if (folder / "settings.json").exists():
-        present = records.read_settings(folder)
-        if _key(present) != _key(settings):
-            moved_to = next(shelf for shelf in _shelves(folder, present) if not shelf.exists())
+        if (moved_to := _shelf(folder, records.read_settings(folder))) != shelf:
+            while moved_to.exists():  # only if folders were copied by hand
+                moved_to = moved_to.parent.with_name(moved_to.parent.name + "-copy") / folder.name
             moved_to.parent.mkdir(parents=True, exist_ok=True)
             folder.rename(moved_to)
             say(f"Records made with other settings, code or hardware are kept in {moved_to}")
     elif any(not path.name.startswith(".") for path in folder.glob("*")):
         raise ValueError(f"{folder} holds files that are not records: choose another --out")
-    shelf = next(_shelves(folder, settings))
     if shelf.exists() and not folder.exists():
         shelf.rename(folder)
     for leftover in folder.rglob(".*.partial.*"):  # of a write that a kill cut short
@@ -57,11 +54,5 @@ def prepare(folder: Path, settings: dict[str, Any]) -> None:
     records.write_settings(folder, settings)
 
 
-def _key(settings: dict[str, Any]) -> str:
-    return digest([settings.get(name) for name in _DEFINING_SETTINGS])
-
-
-def _shelves(folder: Path, settings: dict[str, Any]) -> Iterator[Path]:
-    """Places for records with these settings. The first is free unless folders were copied by hand."""
-    for copy in count():
-        yield folder.parent / EARLIER / (_key(settings) + (f"-{copy}" if copy else "")) / folder.name
+def _shelf(folder: Path, settings: dict[str, Any]) -> Path:
+    return folder.parent / EARLIER / digest([settings.get(name) for name in _DEFINING_SETTINGS]) / folder.name

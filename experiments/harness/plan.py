@@ -1,26 +1,22 @@
 """What one command is to run, in what order, and the running of one seed."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import PackageNotFoundError
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from experiments.contenders import Contender
+from experiments.datasets import Dataset
 from experiments.harness import machine
 from experiments.harness.definition import Experiment, Variant
 from experiments.harness.measure import Job, run_in_fresh_process
 from experiments.harness.rounds import in_turn
-from experiments.harness.run import NOT_INSTALLED, Curves, Outcome, Run
-
-if TYPE_CHECKING:
-    from experiments.datasets import Dataset
+from experiments.harness.run import NOT_INSTALLED, Curves, Run
 
 RunKey = tuple[str, str, int, str, str]
 """Variant, contender, seed, code and machine. A stored run stands in only for one with the same key."""
@@ -43,19 +39,14 @@ class Plan:
         steps = max(variant.steps for variant in self.experiment.variants)
         return self.experiment.data(seed, steps, self.data_folder)
 
-    def order(self, seed: int) -> list[tuple[Variant, Contender]]:
-        """The runs of one seed."""
-        variants = enumerate(self.experiment.variants)
-        return [(one, rival) for index, one in variants for rival in in_turn(self.contenders, seed + index)]
-
-    def missing(
-        self, seed: int, stamps: Stamps, stored: Collection[RunKey]
-    ) -> list[tuple[Variant, Contender]]:
-        def key(variant: Variant, name: str) -> RunKey:
-            return variant.name, name, seed, stamps[name]["code"], stamps[name]["machine"]
-
+    def missing(self, seed: int, stamps: Stamps, stored: Collection[RunKey]) -> list[tuple[Variant, Any]]:
+        """The runs of one seed that are not stored, in their order."""
+        made_by = itemgetter("code", "machine")
         return [
-            (variant, rival) for variant, rival in self.order(seed) if key(variant, rival.name) not in stored
+            (variant, one)
+            for index, variant in enumerate(self.experiment.variants)
+            for one in in_turn(self.contenders, seed + index)
+            if (variant.name, one.name, seed, *made_by(stamps[one.name])) not in stored
         ]
 
 
@@ -64,10 +55,7 @@ def stamp(contenders: Collection[Contender]) -> Stamps:
     here, source = machine.describe_machine() | {"commit": machine.commit()}, machine.source_digest()
     stamps = {}
     for contender in contenders:
-        try:
-            versions = machine.versions(contender.libraries)
-        except PackageNotFoundError:
-            versions = ""
+        versions = machine.versions(contender.libraries)
         own_file = contender.options["path"].read_bytes().hex() if "path" in contender.options else ""
         code = machine.digest(source, versions, own_file)
         stamps[contender.name] = here | {"versions": versions, "code": code}
@@ -91,11 +79,11 @@ def run_seed(
         report(0)
         if stamps[contender.name]["versions"]:
             job = Job(contender, variant, seed, plan.experiment.target_loss, plan.experiment.probe)
-            outcome = run_in_fresh_process(job, arrays, report)
+            columns, curves = run_in_fresh_process(job, arrays, report)
         else:
-            outcome = Outcome({"status": NOT_INSTALLED, "reason": contender.install_command})
-        columns = outcome.columns | stamps[contender.name]
-        yield Run(variant.name, contender.name, seed, steps=variant.steps, **columns), outcome.curves
+            columns, curves = {"status": NOT_INSTALLED, "reason": contender.install_command}, None
+        columns |= stamps[contender.name]
+        yield Run(variant.name, contender.name, seed, steps=variant.steps, **columns), curves
 
 
 def _arrays(data: Dataset) -> tuple[np.ndarray, ...]:

@@ -1,26 +1,12 @@
-"""The records of one experiment on disk.
-
-    OUT/NAME/settings.json   the experiment as it was run, and the format version
-    OUT/NAME/runs.csv        one row per (variant, contender, seed); the columns are the fields of `Run`
-    OUT/NAME/curves/*.npz    the `Curves` of each finished run
-    OUT/NAME/replaced.csv    rows that a repeat of the same run took the place of
-
-All runs in a folder share their settings. Others are kept in OUT/earlier/KEY/NAME, laid out alike.
-
-    records = load(LOCAL / "mnist")
-    records.finished.groupby("contender").train_seconds.median()
-    records.curves(variant, "keras", seed=0).loss
-"""
-
-from __future__ import annotations
+"""The records of one experiment on disk. docs/method.md gives the files, and how to read them."""
 
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,11 +24,11 @@ FORMAT_VERSION = 1
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the reference run inside the package; a checkout has it beside the package.
-REFERENCE = (
-    _PACKAGE / "reference" if (_PACKAGE / "reference").is_dir() else _PACKAGE.parent / "results/reference"
-)
+_BUNDLED = _PACKAGE / "reference"
+REFERENCE = _BUNDLED if _BUNDLED.is_dir() else _PACKAGE.parent / "results/reference"
 
 COLUMNS = {field.name: "str" if field.type == "str" else "float" for field in fields(Run)} | {"seed": "int"}
+_STORED = ("name", "title", "description", "contenders", "target_loss", "margins")  # as they are
 _TEXT = [column for column, dtype in COLUMNS.items() if dtype == "str"]
 
 
@@ -94,24 +80,10 @@ def load(folder: Path) -> Records:
 
 def describe_experiment(experiment: Experiment) -> dict[str, Any]:
     """The definition, ready for JSON."""
-    return {
-        "name": experiment.name,
-        "title": experiment.title,
-        "description": experiment.description,
-        "variants": [
-            vars(variant)
-            | {
-                "layers": [describe(layer) for layer in variant.layers],
-                "loss": describe(variant.loss),
-                "optimizer": describe(variant.optimizer),
-            }
-            for variant in experiment.variants
-        ],
-        "contenders": list(experiment.contenders),
-        "target_loss": experiment.target_loss,
+    return {name: getattr(experiment, name) for name in _STORED} | {
+        "variants": [_with_parts(describe, vars(variant)) for variant in experiment.variants],
         "probe": None if experiment.probe is None else experiment.probe.tolist(),
-        "published": [vars(column) | {"values": dict(column.values)} for column in experiment.published],
-        "margins": dict(experiment.margins),
+        "published": [asdict(column) for column in experiment.published],
     }
 
 
@@ -180,30 +152,15 @@ def _curves_path(folder: Path, run: Any) -> Path:
 
 
 def _experiment(settings: dict[str, Any]) -> Experiment:
-    variants = [
-        Variant(
-            **variant
-            | {
-                "layers": tuple(rebuild(layer) for layer in variant["layers"]),
-                "loss": rebuild(variant["loss"]),
-                "optimizer": rebuild(variant["optimizer"]),
-            }
-        )
-        for variant in settings["variants"]
-    ]
     return Experiment(
-        name=settings["name"],
-        title=settings["title"],
-        description=settings["description"],
-        data=_no_data,
-        variants=tuple(variants),
-        contenders=tuple(settings["contenders"]),
-        target_loss=settings["target_loss"],
+        **{name: settings[name] for name in _STORED},
+        data=None,  # type: ignore[arg-type]
+        variants=tuple(Variant(**_with_parts(rebuild, variant)) for variant in settings["variants"]),
         probe=None if settings["probe"] is None else np.array(settings["probe"]),
         published=tuple(Published(**column) for column in settings["published"]),
-        margins=settings["margins"],
     )
 
 
-def _no_data(seed: int, steps: int, folder: Path | None) -> NoReturn:
-    raise ValueError("records do not hold their training data")
+def _with_parts(convert: Callable[[Any], Any], variant: dict[str, Any]) -> dict[str, Any]:
+    parts = {name: convert(variant[name]) for name in ("loss", "optimizer")}
+    return variant | parts | {"layers": tuple(map(convert, variant["layers"]))}

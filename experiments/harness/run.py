@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -68,14 +67,6 @@ class Curves:
     loss: np.ndarray
     accuracy: np.ndarray | None = None
     probe: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The timed process's answer: its columns of the `Run`, and curves if it finished."""
-
-    columns: dict[str, Any]
-    curves: Curves | None = None
 
 
 def thinned(loss: np.ndarray, accuracy: np.ndarray | None, probe: np.ndarray | None) -> Curves:

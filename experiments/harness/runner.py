@@ -1,23 +1,18 @@
 """Carries out a plan, here or on a cluster, and stores each run as it finishes."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from experiments.harness import output_folder, records
 from experiments.harness.display import Display
 from experiments.harness.environment import limits
 from experiments.harness.machine import source_digest
-from experiments.harness.plan import Plan, RunKey, Stamps, data_digest, run_seed, stamp
+from experiments.harness.plan import Plan, Stamps, data_digest, run_seed, stamp
 from experiments.harness.run import OK, UNSUPPORTED, Run
 
-if TYPE_CHECKING:
-    from experiments.harness.cluster import Cluster
 
-
-def run_plan(plan: Plan, folder: Path, cluster: Cluster | None = None, resume: bool = False) -> list[Run]:
-    """Make the plan's runs and return them. The caller holds the lock on the folder's parent."""
+def run_plan(plan: Plan, folder: Path, cluster: Any = None, resume: bool = False) -> list[Run]:
+    """Make the plan's runs, here or on a `Cluster`. The caller holds the lock on the folder's parent."""
     display = Display(plan.experiment)
     stamps = cluster.stamps(plan) if cluster else [stamp(plan.contenders)]
     settings = _settings(plan, stamps)
@@ -25,20 +20,18 @@ def run_plan(plan: Plan, folder: Path, cluster: Cluster | None = None, resume: b
     display.say(plan.experiment.title + (f" ({changes})" if changes else ""))
     output_folder.prepare(folder, settings)
 
-    stored = _reusable(folder)  # read in any case: a damaged table should stop us before the first run
-    if not resume:
-        stored = set()
-    missing = {
-        seed: min(len(plan.missing(seed, machine, stored)) for machine in stamps)
-        for seed in range(plan.seeds)
-    }
+    runs = records.read_runs(folder / "runs.csv")  # in any case: a damaged table should stop us at once
+    settled = runs[runs.status.isin([OK, UNSUPPORTED] if resume else [])]  # failures are tried again
+    stored = set(settled.set_index(["variant", "contender", "seed", "code", "machine"]).index)
+    missing = [min(len(plan.missing(seed, own, stored)) for own in stamps) for seed in range(plan.seeds)]
     if resume:
-        display.say(f"Resuming: {sum(missing.values())} of {plan.seeds * len(plan.order(0))} runs are left")
+        total = plan.seeds * len(plan.contenders) * len(plan.experiment.variants)
+        display.say(f"Resuming: {sum(missing)} of {total} runs are left")
 
-    seeds, made = [seed for seed in missing if missing[seed]], []
+    seeds, made = [seed for seed, count in enumerate(missing) if count], []
     here = (finished for seed in seeds for finished in run_seed(plan, seed, stored, display.stepped))
     with display.bars:
-        display.expect(sum(missing.values()))
+        display.expect(sum(missing))
         for run, curves in cluster.run(plan, seeds, stored, display) if cluster else here:
             records.add(folder, run, curves)
             display.finished(run)
@@ -66,12 +59,3 @@ def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:
         "source": source_digest(),
         "hardware": sorted({columns["machine"] for machine in stamps for columns in machine.values()}),
     }
-
-
-def _reusable(folder: Path) -> set[RunKey]:
-    """The stored runs that a repeat would not change. Failures are tried again."""
-    runs = records.read_runs(folder / "runs.csv")
-    settled = runs[runs.status.isin([OK, UNSUPPORTED])]
-    return set(
-        settled[["variant", "contender", "seed", "code", "machine"]].itertuples(index=False, name=None)
-    )

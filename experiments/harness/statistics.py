@@ -23,7 +23,7 @@ class Estimate:
     """A value from `pairs` paired runs. One pair says nothing about the spread, and has no interval."""
 
     value: float
-    interval: tuple[float, float] | None
+    interval: tuple[float, ...] | None
     pairs: int
 
 
@@ -41,20 +41,11 @@ def difference(sample: Sample, baseline: Sample) -> Estimate | None:
     return Estimate(mean, (mean - half_width, mean + half_width), pairs)
 
 
-def ratio(numerator: Sample, denominator: Sample) -> Estimate | None:
-    """The geometric mean of the pairs' ratios, with the t interval of their logarithms."""
-    logarithm = difference(_logarithms(numerator), _logarithms(denominator))
-    if logarithm is None:
-        return None
-    if logarithm.interval is None:
-        return Estimate(math.exp(logarithm.value), None, logarithm.pairs)
-    low, high = logarithm.interval
-    return Estimate(math.exp(logarithm.value), (math.exp(low), math.exp(high)), logarithm.pairs)
-
-
 def speedup(seconds: Sample, baseline_seconds: Sample) -> Estimate | None:
-    """How many times as fast as the baseline: above 1 is faster."""
-    return ratio(baseline_seconds, seconds)
+    """Times as fast as the baseline: the pairs' geometric mean, with the t interval of their logarithms."""
+    if (log := difference(_logarithms(baseline_seconds), _logarithms(seconds))) is None:
+        return None
+    return Estimate(math.exp(log.value), log.interval and tuple(map(math.exp, log.interval)), log.pairs)
 
 
 def speed_verdict(speed: Estimate) -> str | None:
@@ -62,9 +53,7 @@ def speed_verdict(speed: Estimate) -> str | None:
     if speed.interval is None:
         return None
     low, high = speed.interval
-    if low > 1:
-        return "faster"
-    return "slower" if high < 1 else NOT_SHOWN
+    return "faster" if low > 1 else "slower" if high < 1 else NOT_SHOWN
 
 
 def equivalence_verdict(gap: Estimate, margin: float) -> str | None:

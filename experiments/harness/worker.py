@@ -4,8 +4,6 @@ with Worker() as worker:
     seconds = worker.call(function, *arguments)  # all of which must be picklable
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal

@@ -1,7 +1,5 @@
 """What is timed: a network, its data, and the work asked of it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The figures: time along each sweep, and the lead over the fastest peer on every case."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

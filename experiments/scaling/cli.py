@@ -1,7 +1,5 @@
 """Time per step against width, depth and batch size, and on other kinds of work, for each contender."""
 
-from __future__ import annotations
-
 import argparse
 import random
 from collections.abc import Iterator, Sequence
@@ -143,7 +141,7 @@ def _rounds(
         if name not in workers:
             return None, {"status": NOT_INSTALLED, "reason": job.contender.install_command}
         if case.first_steps:
-            columns = run_in_fresh_process(job, (x, y, x[:1], y[:1]), lambda steps: None).columns
+            columns, _ = run_in_fresh_process(job, (x, y, x[:1], y[:1]), lambda steps: None)
             return columns.get("train_seconds"), columns | {"steps": variant.steps}
         make = timers.maker(case.work, job, x, y)
         if job.contender == PRODUCTS:

@@ -1,7 +1,5 @@
 """What the stored rounds of each case come to."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The cases, in suites. Three sweeps vary one size of `BASE`; one suite is drawn at random."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The tables and findings: each kind of case against the project's aim for it, and every case lost."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any

@@ -1,7 +1,5 @@
 """Timers for the steady state, which live in a worker. Each is made and warmed once for a case."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 import time
