@@ -20,13 +20,17 @@ def to_keras(
     Other keywords go to `compile`, as in `metrics=["accuracy"]` or `jit_compile=True`.
     """
     model = net.model
-    layers, loss = (model.trained_layers, model.trained_loss) if logits else (model.layers, model.loss)
+    layers, loss = (
+        (model.layers[: -1 if model.fused else None], model.trained_loss)
+        if logits
+        else (model.layers, model.loss)
+    )
     kind = keras.Sequential if net.dtype == keras.config.floatx() == "float32" else OwnPrecisionSequential
     with precision(net.dtype):
         result = kind([keras.Input(net.input_shape), *_layers(layers, net.seed)])
         result.set_weights(net.get_weights())
         if "loss" not in compile_options:
-            compile_options["loss"] = _loss(loss, len(model.trained_layers) < len(layers), one_hot)
+            compile_options["loss"] = _loss(loss, model.fused is not None and not logits, one_hot)
         if "optimizer" not in compile_options:
             compile_options["optimizer"] = _optimizer(net, result.trainable_variables)
         result.compile(**compile_options)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ournet.arrays import Array
+from ournet.support.arrays import Array
 
 
 def clip_by_norm(gradients: list[Array], limit: float) -> list[Array]:

@@ -1,6 +1,7 @@
 """Losses. Equation numbers are those of Stepanovsky (2021), where y is the output and z the target.
 
-`output` and `target` have shape (rows, N). A loss deals with single rows; `ournet.step` averages them.
+`output` and `target` have shape (rows, N), or (rows, steps, N) with a target for each step. A loss deals with
+the last axis alone; `ournet.scoring` averages over the others.
 """
 
 from dataclasses import dataclass, replace
@@ -8,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.checks import Settings, flag, positive
+from ournet.checks.settings import Settings, flag, positive, whole_number
 from ournet.layers import Layer, Sigmoid, Softmax
 from ournet.special import log_softmax, sigmoid, softmax
+from ournet.support.arrays import Array
 
 
 class Loss(Settings):
@@ -23,9 +24,9 @@ class Loss(Settings):
         """The derivative of each row's loss by its output, shape (rows, N)."""
         raise NotImplementedError
 
-    def count_rows(self, output: Array, weights: Array | None) -> Any:
+    def count_rows(self, losses: Array, weights: Array | None) -> Any:
         """What a batch's total loss is divided by. As in Keras, a row counts 1 whatever its weight."""
-        return len(output)
+        return losses.size
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,16 @@ class CrossEntropy(ClassLoss):
     """−Σ z log y (Eq. 24), with derivative −z / y (Eq. 25).
 
     Through a softmax, and for targets that sum to 1, the derivative by the logits is y − z (Eq. 30).
+    Targets with the class number `ignore_class` count for nothing.
     """
 
+    ignore_class: int | None = None
     activation = Softmax
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ignore_class is not None:
+            self.check("ignore_class", whole_number, -(2**24))
 
     def value(self, output: Array, target: Array) -> Array:
         log_probability = log_softmax(output) if self.from_logits else np.log(above_zero(output))

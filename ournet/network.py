@@ -10,22 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from ournet.arrays import Array, Shape
-from ournet.batches import Batches, Position
-from ournet.callbacks import Callback, ProgressBar
-from ournet.checks import flag, number, one_of, whole_number
-from ournet.data import read_data, split
-from ournet.engines import ENGINES
-from ournet.history import History
-from ournet.layers import Layer, Mode
+from ournet.checks.settings import flag, number, one_of, whole_number
+from ournet.data.batches import Batches, Position
+from ournet.data.reading import read_data, read_inputs, split
+from ournet.engines.choice import ENGINES, Engines
+from ournet.engines.outputs import Output
+from ournet.engines.threads import checked_threads
+from ournet.fitting.callbacks import Callback, ProgressBar
+from ournet.fitting.history import History
+from ournet.fitting.prediction import evaluate
+from ournet.fitting.training import Training
+from ournet.layers import Layer
 from ournet.losses import ClassLoss, Loss, MeanSquaredError
-from ournet.model import Model, Variables
+from ournet.model.architecture import Model
+from ournet.model.freezing import with_trainable
+from ournet.model.inspection import Backpropagation, backpropagate
+from ournet.model.variables import Variables
 from ournet.optimizers import SGD, Optimizer
-from ournet.prediction import Predictor
-from ournet.randomness import step_keys
-from ournet.step import Backpropagation, as_target, backpropagate
-from ournet.threads import checked_threads
-from ournet.training import Training
+from ournet.support.arrays import Array, Shape
+from ournet.support.randomness import step_keys
+from ournet.support.trees import leaves, with_leaves
 
 
 class Network:
@@ -54,7 +58,16 @@ class Network:
         self.model, self.seed, self.variables, self.position = model, seed, variables, position
         self.history: History | None = None  # of the latest fit, even an interrupted one
         self.stop_training = False
-        self.predictor = Predictor()
+        self._engines: Engines | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_engines": None}  # machine code is not copied or pickled
+
+    @property
+    def engines(self) -> Engines:
+        if self._engines is None or self._engines.model is not self.model:
+            self._engines = Engines(self.model)
+        return self._engines
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -79,7 +92,7 @@ class Network:
     @optimizer.setter
     def optimizer(self, optimizer: Optimizer) -> None:
         """New settings for the same rule keep its averages. Another rule starts afresh, at step 0."""
-        model = Model(self.layers, self.input_shape, self.loss, optimizer, self.dtype)
+        model = self.model.changed(optimizer=optimizer)
         slots = model.initial_slots(self.variables.params)
         same_slots = list(map(len, slots)) == list(map(len, self.variables.slots))
         if type(optimizer) is not type(self.optimizer) or not same_slots:
@@ -142,81 +155,104 @@ class Network:
         Training(self, self.history, data, validation, batches, callbacks, engine, threads).run(start)
         return self.history
 
-    def predict(self, x: Any, *, engine: str = "auto", threads: int | None = None) -> Array:
-        """The last layer's output for each row of `x`."""
-        one_row = self.predictor.one_row.get(threads if threads is None else checked_threads(threads))
-        if one_row and engine in ("auto", "native") and (output := one_row(self.variables, x)) is not None:
-            return output
-        return self.predictor.predict(self, x, engine, checked_threads(threads))
+    def predict(
+        self, x: Any, *, layer: str | None = None, engine: str = "auto", threads: int | None = None
+    ) -> Array:
+        """The output for each row of `x`: the last layer's, or that of the named `layer`."""
+        rows, engine = read_inputs(self.model, x), one_of("engine", engine, ENGINES)
+        return self.engines.predict(self.variables, rows, engine, checked_threads(threads), Output(layer))[0]
 
     def evaluate(
         self, x: Any, y: Any, *, sample_weight: Any = None, engine: str = "auto"
     ) -> dict[str, float]:
         """The mean loss, penalties included, and for classes the accuracy."""
-        return self.predictor.evaluate(self, read_data(self.model, x, y, sample_weight), engine, None)
+        data = read_data(self.model, x, y, sample_weight)
+        return evaluate(self.engines, self.variables, data, one_of("engine", engine, ENGINES), None)
 
     def backpropagate(self, x: Any, y: Any) -> Backpropagation:
         """Every layer's output, delta and gradients, as the next step would find them. Changes nothing."""
-        model, batch = self.model, read_data(self.model, x, y).batch(slice(None))
         (key,) = step_keys(self.seed, np.array([self.position.step])).tolist()
-        found = backpropagate(model, self.variables, batch, key)
-        if len(model.trained_layers) < len(model.layers):
-            # Training skips the activation that the loss took over; a reader wants to see it.
-            output, _ = model.layers[-1].forward((found.outputs or [batch.x])[-1], (), Mode(True))
-            found.outputs.append(output)
-            found.deltas.append(model.loss.gradient(output, as_target(batch.y, output)) / len(output))
-        return found
+        return backpropagate(self.model, self.variables, read_data(self.model, x, y).batch(slice(None)), key)
 
-    def get_weights(self) -> list[Array]:
-        """Copies, in Keras's order and shapes."""
-        params, state, _ = self.variables
-        return [array.copy() for own, kept in zip(params, state, strict=True) for array in (*own, *kept)]
+    def freeze(self, *names: str) -> None:
+        """Stop the named layers or blocks from training; with no name, all of them. The weights stay."""
+        self._set_trainable(names, False)
 
-    def set_weights(self, weights: Sequence[Any]) -> None:
+    def unfreeze(self, *names: str) -> None:
+        self._set_trainable(names, True)
+
+    def _set_trainable(self, names: Sequence[str], trainable: bool) -> None:
+        """If that changes what trains, the optimizer starts afresh, as after compiling again in Keras."""
+        chosen = {self.model.place(name) for name in names} or set(self.model.places)
+        model = self.model.changed(layers=with_trainable(self.layers, self.model.places, chosen, trainable))
+        if model.trained != self.model.trained:
+            self.variables = self.variables._replace(slots=model.initial_slots(self.variables.params))
+            self.position = self.position._replace(step=0)
+        self.model = model
+
+    def __getitem__(self, layers: slice) -> Network:
+        """`net[:k]` is a new network of the first k of `net.layers`, with their weights."""
+        if not isinstance(layers, slice) or layers.step not in (None, 1):
+            raise TypeError(
+                f"a network takes a slice such as net[:2], not {layers!r}; net.layers has each layer"
+            )
+        start, _, _ = layers.indices(len(self.layers))
+        model = self.model.changed(
+            layers=self.layers[layers],
+            input_shape=self.model.shapes[start],
+            loss=MeanSquaredError(),
+            columns=None if start else self.model.columns,
+        )
+        params, state = self.variables.params[layers], self.variables.state[layers]
+        return Network.restore(
+            model, self.seed, Variables(params, state, model.initial_slots(params)), Position()
+        )
+
+    def get_weights(self, layer: str | None = None) -> list[Array]:
+        """Copies, in Keras's order and shapes: of the whole network, or of one named layer or block."""
+        places = None if layer is None else self.model.inside(self.model.place(layer))
+        return [np.array(array) for array in self.model.weights(self.variables, places)]
+
+    def set_weights(self, weights: Sequence[Any], layer: str | None = None) -> None:
         """Takes what `get_weights` gives, here or in Keras."""
-        params, state, _ = self.variables
-        expected = sum(map(len, params)) + sum(map(len, state))
-        if len(weights) != expected:
-            raise ValueError(f"the network has {expected} weight arrays, not {len(weights)}")
-        given = enumerate(weights)
-
-        def replacement(current: Array) -> Array:
-            index, values = next(given)
+        places = None if layer is None else self.model.inside(self.model.place(layer))
+        arrays = leaves([self.variables.params, self.variables.state])
+        numbered = self.variables._replace(slots=[]).with_arrays(range(len(arrays)))
+        positions: list[Any] = self.model.weights(numbered, places)
+        if len(weights) != len(positions):
+            raise ValueError(
+                f"{layer or 'the network'} has {len(positions)} weight arrays, not {len(weights)}"
+            )
+        for index, (at, values) in enumerate(zip(positions, weights, strict=True)):
             with np.errstate(over="ignore"):
                 array = np.array(values, self.dtype, order="C")
-            if array.shape != current.shape:
+            if array.shape != arrays[at].shape:
                 raise ValueError(
-                    f"weight {index} has shape {array.shape}, but the network needs {current.shape}"
+                    f"weight {index} has shape {array.shape}, but the network needs {arrays[at].shape}"
                 )
             if not np.isfinite(array).all():
                 raise ValueError(f"weight {index} holds NaN or infinity")
-            return array
-
-        new = [
-            [tuple(map(replacement, group)) for group in layer] for layer in zip(params, state, strict=True)
-        ]
-        self.variables = self.variables._replace(
-            params=[own for own, _ in new], state=[kept for _, kept in new]
-        )
+            arrays[at] = array
+        params, state = with_leaves([self.variables.params, self.variables.state], arrays)
+        self.variables = self.variables._replace(params=params, state=state)
 
     def summary(self) -> None:
-        """Print each layer's output shape and number of weights."""
+        """Print each layer's name, output shape and number of weights."""
         model = self.model
-        rows = [("Layer", "Output shape", "Weights"), ("Input", str(self.input_shape), "")]
-        for layer, shape, *declared in zip(
-            self.layers, model.shapes[1:], model.parameters, model.state, strict=True
-        ):
-            count = sum(math.prod(array.shape) for group in declared for array in group)
-            rows.append((type(layer).__name__, str(shape), f"{count:,}"))
-        rows.append(("Total", "", f"{model.size:,}"))
-        names, shapes, counts = (max(map(len, column)) for column in zip(*rows, strict=True))
-        for name, shape_text, count_text in rows:
-            print(f"{name:<{names}}  {shape_text:<{shapes}}  {count_text:>{counts}}".rstrip())
+        rows = [("Layer", "Name", "Output shape", "Weights"), ("Input", "", str(self.input_shape), "")]
+        for place in model.places:
+            count = "" if place.is_block else f"{sum(math.prod(array.shape) for array in place.declared):,}"
+            kind = "  " * place.depth + type(place.layer).__name__ + " (frozen)" * (not place.layer.trainable)
+            rows.append((kind, place.label, str(place.shape), count))
+        rows.append(("Total", "", "", f"{model.size:,}"))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for *texts, count in rows:
+            print("  ".join([*map(str.ljust, texts, widths), count.rjust(widths[-1])]).rstrip())
         print(f"{type(self.loss).__name__}, {type(self.optimizer).__name__}, {self.dtype}")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file from which `ournet.load` continues exactly where this network stands."""
-        from ournet.storage import save
+        from ournet.saving.storage import save
 
         save(self, path)
 

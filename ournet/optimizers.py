@@ -1,5 +1,6 @@
 """Update rules, with Keras's arithmetic. Equation numbers are those of Stepanovsky (2021).
 
+w is a parameter, g = ∂L/∂w its gradient, and γ the learning rate.
 An optimizer holds only settings. What it remembers about a parameter, its slots, is passed in and returned.
 """
 
@@ -8,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ournet.arrays import Array, Arrays
-from ournet.checks import Settings, flag, number, positive
+from ournet.checks.settings import Settings, flag, number, positive
 from ournet.clipping import clip_by_norm, unit_columns
 from ournet.schedules import Schedule
+from ournet.support.arrays import Array, Arrays
 
 
 def flush(slot: Array) -> Array:
@@ -95,7 +96,10 @@ class Optimizer(_Rate):
 
 @dataclass(frozen=True)
 class SGD(Optimizer):
-    """Gradient descent, w ← w − γ ∂L/∂w (Eq. 6), with momentum if asked for."""
+    """Gradient descent, w ← w − γg (Eq. 6).
+
+    With momentum μ: v ← μv − γg, then w ← w + v. Nesterov's looks one step ahead: w ← w + μv − γg.
+    """
 
     learning_rate: float | Schedule = 0.01
     momentum: float = 0.0
@@ -120,7 +124,10 @@ class SGD(Optimizer):
 
 @dataclass(frozen=True)
 class Adagrad(Optimizer):
-    """Each weight's step shrinks with the sum of its squared gradients."""
+    """Each weight's step shrinks with the sum of its squared gradients.
+
+    s ← s + g², then w ← w − γg / √(s + ε).
+    """
 
     initial_accumulator_value: float = 0.1
     epsilon: float = 1e-7
@@ -140,7 +147,11 @@ class Adagrad(Optimizer):
 
 @dataclass(frozen=True)
 class RMSprop(Optimizer):
-    """Each weight's step shrinks with a moving average of its squared gradients."""
+    """Each weight's step shrinks with a moving average of its squared gradients.
+
+    s ← ρs + (1 − ρ)g², then w ← w − d, for d = γg / √(s + ε).
+    With momentum μ, v ← μv + d takes d's place. `centered` uses s − m², for m ← ρm + (1 − ρ)g.
+    """
 
     rho: float = 0.9
     momentum: float = 0.0
@@ -173,7 +184,11 @@ class RMSprop(Optimizer):
 
 @dataclass(frozen=True)
 class Adam(Optimizer):
-    """Steps along the mean gradient, divided by its root mean square."""
+    """Steps along the mean gradient, divided by its root mean square.
+
+    m ← β₁m + (1 − β₁)g and s ← β₂s + (1 − β₂)g². Then, at step t = 1, 2, ...:
+    w ← w − γ √(1 − β₂ᵗ) / (1 − β₁ᵗ) · m / (√s + ε).
+    """
 
     beta_1: float = 0.9
     beta_2: float = 0.999
@@ -201,6 +216,6 @@ class Adam(Optimizer):
 
 @dataclass(frozen=True, kw_only=True)
 class AdamW(Adam):
-    """Adam, with weight decay on by default."""
+    """Adam, with weight decay λ on by default: w ← w − γλw before each update."""
 
     weight_decay: float | None = 0.004

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.checks import Settings, number
+from ournet.checks.settings import Settings, number
+from ournet.support.arrays import Array
 
 
 class Regularizer(Settings):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.checks import Settings, flag, number, positive, whole_number
+from ournet.checks.settings import Settings, flag, number, positive, whole_number
+from ournet.support.arrays import Array
 
 
 class Schedule(Settings):

@@ -6,12 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ournet.arrays import Array
+from ournet.support.arrays import Array, primitive
+
+MANY_ROWS = 2**14
+
+
+@primitive
+def sum_rows(x: Array) -> Array:
+    """The sum over all axes but the last. NumPy adds one row at a time, which many rows need float64 for."""
+    precision = np.float64 if x.size > MANY_ROWS * x.shape[-1] else None
+    return x.sum(axis=tuple(range(x.ndim - 1)), dtype=precision).astype(x.dtype, copy=False)
 
 
 def sigmoid(x: Array) -> Array:
     """1 / (1 + e⁻ˣ), Eq. 15. For negative x, both parts are multiplied by eˣ."""
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+    small = np.exp(-np.abs(x))
+    return np.maximum(small, x >= 0) / (1 + small)
 
 
 def softmax(x: Array) -> Array:

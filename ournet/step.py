@@ -1,24 +1,17 @@
-"""Backpropagation, and one step of training. Both engines run exactly this code.
+"""One step of training. Both engines run exactly this code.
 
-Equation numbers are those of Stepanovsky (2021).
+Equation numbers are those of Stepanovsky (2021). The loops over the layers are in `layers/blocks.py`.
 """
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ournet.arrays import Array, Arrays
-from ournet.layers import Layer, Mode
-from ournet.losses import ClassLoss
-from ournet.model import Model, Variables, regroup
-
-
-class Batch(NamedTuple):
-    x: Array
-    y: Array  # (rows, outputs), or one column of class numbers
-    weights: Array | None = None  # (rows, 1)
+from ournet.layers import Mode, Sequential
+from ournet.layers.base import Mask
+from ournet.model.architecture import Model
+from ournet.model.variables import Variables
+from ournet.scoring import Batch, Score, output_delta, score
+from ournet.support.arrays import Array
+from ournet.support.trees import Tree, leaves, with_leaves
 
 
 class Coefficients(NamedTuple):
@@ -29,99 +22,60 @@ class Coefficients(NamedTuple):
     key: float  # seeds this step's dropout
 
 
-class Backpropagation(NamedTuple):
-    """All that is computed for one batch. Each list has one entry for each layer."""
-
+class Step(NamedTuple):
+    variables: Variables  # after the update; the rest is from before it
     loss: Any
-    accuracy: Any  # None unless the loss is for classes
-    outputs: list[Array]
-    deltas: list[Array]  # ∂L/∂output
-    gradients: list[Arrays]  # ∂L/∂parameter
-    state: list[Arrays]  # as this batch leaves it
+    accuracy: Any
+    output: Array
 
 
-def infer(layers: Sequence[Layer], variables: Variables, x: Array) -> Array:
-    """Eq. 2, outside training: only the last output is kept."""
-    for index, layer in enumerate(layers):
-        x = layer.forward(x, variables.params[index], Mode(False, variables.state[index], 0, index))[0]
-    return x
+def train_step(model: Model, variables: Variables, batch: Batch, now: Coefficients) -> Step:
+    layers, loss, params = model.trained_stack, model.trained_loss, variables.params
+
+    # Forward (Eq. 2): each layer feeds the next, and saves what its derivatives will need.
+    output, saved = layers.forward(batch.x, params, training_mode(variables, now.key))
+
+    # The loss (Eq. 3), and δ = ∂L/∂output.
+    scored = score(loss, output, batch, saved.mask)
+    delta = output_delta(loss, output, scored)
+
+    # Backward (Eq. 9 and 10): δ goes from the last layer to the first, and gives each its gradients.
+    _, gradients = layers.backpropagate(delta, params, saved)
+    total_loss, gradients = with_penalties(model, variables, scored, gradients)
+
+    # The update (Eq. 6): each parameter moves against its gradient.
+    updated = update(model, variables, gradients, layers.next_state(variables.state, saved), now)
+    return Step(updated, total_loss, scored.accuracy, output)
 
 
-def forward(
-    layers: Sequence[Layer], variables: Variables, x: Array, key: float
-) -> tuple[list[Array], list[Any]]:
-    """Eq. 2, in training: the input and every layer's output, and what each layer saved."""
-    values, saved = [x], []
-    for index, layer in enumerate(layers):
-        mode = Mode(True, variables.state[index], key, index)
-        y, its_saved = layer.forward(values[-1], variables.params[index], mode)
-        values.append(y)
-        saved.append(its_saved)
-    return values, saved
+def infer(layers: Sequential, variables: Variables, x: Array) -> tuple[Array, Mask]:
+    """Eq. 2, outside training: the output, and its mask."""
+    output, saved = layers.forward(x, variables.params, Mode(False, tuple(variables.state)))
+    return output, saved.mask
 
 
-def backpropagate(model: Model, variables: Variables, batch: Batch, key: float) -> Backpropagation:
-    layers, params = model.trained_layers, variables.params
-    values, saved = forward(layers, variables, batch.x, key)
-    output = values[-1]
-    target = as_target(batch.y, output)
-    loss, accuracy = score(model, output, target, batch.weights)
-
-    # The loss is a mean over rows, so each row's derivative counts 1 / rows.
-    rows = model.trained_loss.count_rows(output, batch.weights)
-    delta = model.trained_loss.gradient(output, target) / rows
-    if batch.weights is not None:
-        delta = delta * batch.weights
-
-    deltas: list[Any] = [None] * len(layers)
-    gradients: list[Arrays] = [()] * len(model.layers)
-    state = list(variables.state)
-    for index in reversed(range(len(layers))):
-        layer, deltas[index] = layers[index], delta
-        if params[index]:
-            gradients[index] = layer.gradients(delta, params[index], saved[index])  # Eq. 10
-        if state[index]:
-            state[index] = layer.next_state(state[index], saved[index])
-        if index > 0:  # nothing uses the delta of the data
-            delta = layer.backward(delta, params[index], saved[index])  # Eq. 9
-
-    for index, position, regularizer in model.penalties:
-        param, updated = params[index][position], list(gradients[index])
-        penalty = regularizer.for_batch(rows)
-        loss = loss + penalty.value(param)
-        updated[position] = updated[position] + penalty.gradient(param)
-        gradients[index] = tuple(updated)
-    return Backpropagation(loss, accuracy, values[1:], deltas, gradients, state)
+def training_mode(variables: Variables, key: float) -> Mode:
+    return Mode(True, tuple(variables.state), key)
 
 
-def train_step(
-    model: Model, variables: Variables, batch: Batch, coefficients: Coefficients
-) -> tuple[Variables, Any, Any]:
-    """The variables after one update (Eq. 6), and the batch's loss and accuracy before it."""
-    found = backpropagate(model, variables, batch, coefficients.key)
-    updated = model.optimizer.apply(
-        list(chain(*variables.params)),
-        list(chain(*found.gradients)),
-        variables.slots,
-        coefficients.rate,
-        coefficients.corrected_rate,
-    )
-    params = regroup((param for param, _ in updated), variables.params)
-    return Variables(params, found.state, [slots for _, slots in updated]), found.loss, found.accuracy
+def with_penalties(
+    model: Model, variables: Variables, scored: Score, gradients: Tree
+) -> tuple[Any, list[Array]]:
+    """The loss, and the gradients in one flat list, each with the penalties on the parameters added."""
+    loss, flat, params = scored.loss, leaves(gradients), leaves(variables.params) if model.penalties else []
+    for at, regularizer in model.penalties:
+        penalty = regularizer.for_batch(scored.count)
+        loss, flat[at] = loss + penalty.value(params[at]), flat[at] + penalty.gradient(params[at])
+    return loss, flat
 
 
-def as_target(y: Array, output: Array) -> Array:
-    """Turn a column of class numbers into one-hot rows."""
-    if y.shape == output.shape:
-        return y
-    return (y == np.arange(output.shape[1], dtype=output.dtype)).astype(output.dtype)
-
-
-def score(model: Model, output: Array, target: Array, weights: Array | None) -> tuple[Any, Any]:
-    """The mean loss, without penalties, and the accuracy. As in Keras, weights scale only the loss."""
-    loss = model.trained_loss
-    losses = loss.value(output, target)
-    if weights is not None:
-        losses = losses * weights.reshape(-1)
-    accuracy = loss.correct(output, target).sum() / len(output) if isinstance(loss, ClassLoss) else None
-    return losses.sum() / loss.count_rows(output, weights), accuracy
+def update(
+    model: Model, variables: Variables, gradients: list[Array], state: Tree, now: Coefficients
+) -> Variables:
+    """The optimizer sees only the parameters that are not frozen."""
+    params, slots = leaves(variables.params), list(variables.slots)
+    chosen = ([each[at] for at in model.trained] for each in (params, gradients, slots))
+    results = model.optimizer.apply(*chosen, now.rate, now.corrected_rate)  # type: ignore[call-arg]
+    for at, (param, its_slots) in zip(model.trained, results, strict=True):
+        params[at], slots[at] = param, its_slots
+    return Variables(with_leaves(variables.params, params), list(state), slots)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ournet.batches import epoch_order
+from ournet.data.batches import epoch_order
 
 if TYPE_CHECKING:
     from ournet import Network

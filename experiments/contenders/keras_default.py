@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from experiments.contenders.base import Task
 from experiments.contenders.keras_fit import KerasFit
-from ournet.batches import epoch_order
+from ournet.data.batches import epoch_order
 
 
 class KerasTrainer(KerasFit):

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from experiments.contenders.base import Predict, Progress, Trace, Trainer, Unsupported, no_progress
 from ournet import Network
-from ournet.threads import allowed_cores
+from ournet.engines.threads import allowed_cores
 
 ACTIVATIONS = {
     "ReLU": "Relu",

@@ -1,6 +1,6 @@
 """ournet with its compiler imported beforehand, so that the import counts as start-up, as a peer's does."""
 
-import ournet.native.trainer  # noqa: F401
+import ournet.engines.native.trainer  # noqa: F401
 from experiments.contenders.ournet_engines import OurnetTrainer as CompilingTrainer
 
 __all__ = ["CompilingTrainer"]

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 from experiments.harness.environment import limits
-from ournet.threads import allowed_cores
+from ournet.engines.threads import allowed_cores
 
 _ROOT = Path(__file__).resolve().parents[2]
 _TIMED_CODE = ("ournet", "keras_ref", "experiments/harness", "experiments/contenders")

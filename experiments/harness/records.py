@@ -15,8 +15,8 @@ from experiments.harness.command import LOCAL
 from experiments.harness.definition import Experiment, Published, Variant
 from experiments.harness.machine import digest
 from experiments.harness.run import FAILED, NOT_INSTALLED, OK, UNSUPPORTED, Curves, Run
-from ournet.description import describe, rebuild
-from ournet.files import atomic_write
+from ournet.saving.description import describe, rebuild
+from ournet.saving.files import atomic_write
 
 __all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED", "Curves", "Records", "Run"]
 

@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
 
 from experiments.contenders import CONTENDERS
-from ournet.files import atomic_write
+from ournet.saving.files import atomic_write
 
 PAGE_WIDTH_INCHES = 6.5
 PNG_DPI = 200

@@ -14,7 +14,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ournet.files import atomic_write
+from ournet.saving.files import atomic_write
 
 MANY_COLUMNS = 5
 

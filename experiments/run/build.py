@@ -19,7 +19,7 @@ from experiments.harness.definition import Experiment, Variant
 from experiments.run.experiment_file import ExperimentFile, ModelSettings, VariantSettings
 from experiments.run.inputs import embedded, shaped, with_positions
 from ournet import BinaryCrossEntropy, CrossEntropy
-from ournet.description import describe
+from ournet.saving.description import describe
 
 
 def build_experiment(

@@ -13,7 +13,7 @@ from experiments.datasets.dataset import reading
 from experiments.datasets.settings import DataSettings, Settings
 from experiments.harness.cli import MAX_STEPS
 from experiments.harness.command import MAX_SEEDS
-from ournet.description import rebuild
+from ournet.saving.description import rebuild
 
 MAX_BYTES = 2**20
 MAX_PROBLEMS = 3

@@ -10,7 +10,7 @@ from experiments.datasets import Dataset
 from experiments.datasets.csv_file import name_key
 from experiments.datasets.dataset import listed
 from experiments.harness.definition import Variant
-from ournet.description import describe, rebuild
+from ournet.saving.description import describe, rebuild
 
 
 def embedded(description: Any) -> Iterator[str | None]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.checks import number
-from ournet.layers.base import Activation
+from ournet.checks.settings import number
+from ournet.layers.base import Activation, Named
 from ournet.special import normal_cdf, sigmoid, softmax
+from ournet.support.arrays import Array
 
 
 @dataclass(frozen=True)
-class ReLU(Activation):
+class ReLU(Named, Activation):
     """max(x, 0) (Eq. 18). Delta passes where the output is positive (Eq. 19)."""
 
     def function(self, x: Array) -> Array:
@@ -23,7 +23,7 @@ class ReLU(Activation):
 
 
 @dataclass(frozen=True)
-class Sigmoid(Activation):
+class Sigmoid(Named, Activation):
     """1 / (1 + e⁻ˣ) (Eq. 15), with derivative y (1 − y) (Eq. 17)."""
 
     def function(self, x: Array) -> Array:
@@ -34,7 +34,7 @@ class Sigmoid(Activation):
 
 
 @dataclass(frozen=True)
-class Softmax(Activation):
+class Softmax(Named, Activation):
     """eˣ / Σeˣ (Eq. 20). Its Jacobian is diag(y) − yᵀy (Eq. 21), applied without building it (Eq. 26)."""
 
     def function(self, x: Array) -> Array:
@@ -45,7 +45,7 @@ class Softmax(Activation):
 
 
 @dataclass(frozen=True)
-class Tanh(Activation):
+class Tanh(Named, Activation):
     """tanh x, with derivative 1 − y²."""
 
     def function(self, x: Array) -> Array:
@@ -56,12 +56,13 @@ class Tanh(Activation):
 
 
 @dataclass(frozen=True)
-class LeakyReLU(Activation):
+class LeakyReLU(Named, Activation):
     """x above zero, and `negative_slope` times x below."""
 
     negative_slope: float = 0.3
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.check("negative_slope", number)
 
     def function(self, x: Array) -> Array:
@@ -72,12 +73,13 @@ class LeakyReLU(Activation):
 
 
 @dataclass(frozen=True)
-class ELU(Activation):
+class ELU(Named, Activation):
     """x above zero. Below, α (eˣ − 1), with derivative y + α."""
 
     alpha: float = 1.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.check("alpha", number)
 
     def function(self, x: Array) -> Array:
@@ -88,7 +90,7 @@ class ELU(Activation):
 
 
 @dataclass(frozen=True)
-class GELU(Activation):
+class GELU(Named, Activation):
     """x Φ(x), with derivative Φ(x) + x φ(x), for the normal distribution Φ and its density φ."""
 
     def function(self, x: Array) -> Array:
@@ -100,7 +102,7 @@ class GELU(Activation):
 
 
 @dataclass(frozen=True)
-class SiLU(Activation):
+class SiLU(Named, Activation):
     """x σ(x), with derivative y + σ(x) (1 − y)."""
 
     def function(self, x: Array) -> Array:
@@ -108,6 +110,17 @@ class SiLU(Activation):
 
     def chain(self, delta: Array, x: Array, y: Array) -> Array:
         return delta * (y + sigmoid(x) * (1 - y))
+
+
+@dataclass(frozen=True)
+class Softplus(Named, Activation):
+    """log(1 + eˣ), with derivative σ(x)."""
+
+    def function(self, x: Array) -> Array:
+        return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+    def chain(self, delta: Array, x: Array, y: Array) -> Array:
+        return delta * sigmoid(x)
 
 
 ACTIVATIONS: dict[str, tuple[Activation, ...]] = {
@@ -121,4 +134,5 @@ ACTIVATIONS: dict[str, tuple[Activation, ...]] = {
     "gelu": (GELU(),),
     "silu": (SiLU(),),
     "swish": (SiLU(),),
+    "softplus": (Softplus(),),
 }

@@ -2,31 +2,43 @@
 
 from dataclasses import dataclass
 
-from ournet.arrays import Array, Arrays, Shape
-from ournet.checks import whole_number
+from ournet.checks.settings import whole_number
 from ournet.layers.affine import Affine
 from ournet.layers.base import Mode, Parameter
+from ournet.special import sum_rows
+from ournet.support.arrays import Array, Arrays, Shape
 
 
 def dense_forward(x: Array, params: Arrays) -> Array:
     """Eq. 12: y = xW + b, for x (rows, inputs), W (inputs, units) and b (units,)."""
     kernel, *bias = params
-    return x @ kernel + bias[0] if bias else x @ kernel
+    return times(x, kernel) + bias[0] if bias else times(x, kernel)
 
 
 def dense_backward(delta: Array, kernel: Array) -> Array:
     """Eq. 13: input j reaches output i through W[j, i], so ∂L/∂x = δWᵀ."""
-    return delta @ kernel.T
+    return times(delta, kernel.T)
 
 
 def dense_gradients(delta: Array, x: Array, use_bias: bool) -> Arrays:
     """Eq. 14: ∂L/∂W = xᵀδ and ∂L/∂b = δ, each summed over the rows."""
-    return (x.T @ delta, delta.sum(axis=0)) if use_bias else (x.T @ delta,)
+    kernel = as_rows(x).T @ as_rows(delta)
+    return (kernel, sum_rows(delta)) if use_bias else (kernel,)
+
+
+def as_rows(x: Array) -> Array:
+    """Each step of a sequence, or pixel of an image, counts as one more row."""
+    return x if x.ndim == 2 else x.reshape(-1, x.shape[-1])
+
+
+def times(x: Array, matrix: Array) -> Array:
+    """x @ matrix, as one large product where NumPy would take a small one for each row."""
+    return x @ matrix if x.ndim == 2 else (as_rows(x) @ matrix).reshape(*x.shape[:-1], -1)
 
 
 @dataclass(frozen=True)
 class Dense(Affine):
-    """Every input feeds every one of `units` outputs."""
+    """Every input along the last axis feeds every one of `units` outputs."""
 
     units: int
     activation: str | None = None
@@ -36,12 +48,10 @@ class Dense(Affine):
         self.check("units", whole_number)
 
     def output_shape(self, input_shape: Shape) -> Shape:
-        if len(input_shape) != 1:
-            raise ValueError(f"it takes flat rows, not rows of shape {input_shape}: put Flatten() before it")
-        return (self.units,)
+        return (*input_shape[:-1], self.units)
 
     def parameters(self, input_shape: Shape) -> tuple[Parameter, ...]:
-        return self.kernel_and_bias((*input_shape, self.units))
+        return self.kernel_and_bias((input_shape[-1], self.units), (self.units,))
 
     def forward(self, x: Array, params: Arrays, mode: Mode) -> tuple[Array, Array]:
         return dense_forward(x, params), x

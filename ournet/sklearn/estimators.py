@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.multiclass import is_multilabel, unique_labels
 
-from ournet.arrays import Array
-from ournet.checks import one_of
+from ournet.checks.settings import one_of
 from ournet.sklearn.objectives import BinaryLogLoss, LogLoss, Objective, PoissonDeviance, SquaredError
 from ournet.sklearn.perceptron import Perceptron
+from ournet.support.arrays import Array
 
 REGRESSION_LOSSES: dict[str, Objective] = {"squared_error": SquaredError(), "poisson": PoissonDeviance()}
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ournet.arrays import Array
 from ournet.network import Network
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import Parameters
+from ournet.support.arrays import Array
 
 # The network converts X and looks for NaN itself, so scikit-learn need not pass over it too.
 X_RULES: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}

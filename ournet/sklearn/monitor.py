@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ournet.callbacks import Callback
-from ournet.history import History
+from ournet.fitting.callbacks import Callback
+from ournet.fitting.history import History
 from ournet.network import Network
 
 if TYPE_CHECKING:

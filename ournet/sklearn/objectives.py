@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ournet.arrays import Array
 from ournet.losses import BinaryCrossEntropy, CrossEntropy, Loss, above_zero
 from ournet.regularizers import Regularizer
 from ournet.special import sigmoid, softmax
+from ournet.support.arrays import Array
 
 CROSS_ENTROPY = CrossEntropy(from_logits=True)
 BINARY_CROSS_ENTROPY = BinaryCrossEntropy(from_logits=True)

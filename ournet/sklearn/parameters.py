@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ournet.arrays import Array
-from ournet.checks import flag, number, one_of, positive, whole_number
-from ournet.engines import ENGINES
+from ournet.checks.settings import flag, number, one_of, positive, whole_number
+from ournet.engines.choice import ENGINES
 from ournet.layers import Dense, Dropout, Layer
 from ournet.optimizers import SGD, Adam, Optimizer
 from ournet.schedules import Schedule
 from ournet.sklearn.objectives import Ridge
+from ournet.support.arrays import Array
 
 ACTIVATIONS = {"identity": None, "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
 

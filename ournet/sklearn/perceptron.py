@@ -14,17 +14,18 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ournet.arrays import Array
-from ournet.batches import Position
-from ournet.data import read_inputs
-from ournet.model import Model, Variables
+from ournet.data.batches import Position
+from ournet.data.reading import read_inputs
+from ournet.fitting.training import DivergenceError
+from ournet.model.architecture import Model
+from ournet.model.variables import Variables
 from ournet.network import Network
 from ournet.sklearn.fitted import WEIGHT_ATTRIBUTES, X_RULES, Fitted
 from ournet.sklearn.monitor import Monitor
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import InverseScaling
 from ournet.sklearn.stages import stages
-from ournet.training import DivergenceError
+from ournet.support.arrays import Array
 
 
 class Perceptron(Fitted, BaseEstimator):

@@ -1,6 +1,6 @@
 """`engine="auto"` for a fit of unknown length: `max_iter` is only a bound, and many fits stop long before."""
 
-from ournet.engines import COMPILE_COST, step_seconds
+from ournet.engines.estimates import COMPILE_COST
 from ournet.network import Network
 from ournet.sklearn.parameters import Parameters
 
@@ -18,7 +18,7 @@ def stages(
 
     A fit whose usual length would not repay compiling starts on NumPy, and moves only if it runs on.
     """
-    break_even = COMPILE_COST / (step_seconds(net.model, net.variables, batch_size) * epoch_steps)
+    break_even = COMPILE_COST / (net.engines.estimates.step_seconds(batch_size) * epoch_steps)
     to_best = EPOCHS_TO_BEST_SCORE if parameters.early_stopping else EPOCHS_TO_BEST_LOSS
     if parameters.engine != "auto" or to_best + parameters.n_iter_no_change > break_even:
         return [(epochs, parameters.engine)]

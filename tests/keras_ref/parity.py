@@ -6,7 +6,7 @@ import numpy as np
 
 from keras_ref import from_keras, keras, to_keras
 from ournet import Dropout
-from ournet.randomness import step_keys, uniform
+from ournet.support.randomness import step_keys, uniform
 from tests.cases import CASES
 
 

@@ -12,7 +12,7 @@ import pytest
 import ournet as nn
 from experiments.datasets import load_mnist
 from keras_ref import from_keras, keras, to_keras
-from ournet.description import BUILT_IN
+from ournet.saving.description import BUILT_IN
 from tests.cases import CASES, MNIST, SINE, STABILISERS, Case
 from tests.differences import assert_gradients_match_differences
 from tests.keras_ref.parity import assert_same_weights, assert_steps_agree

@@ -100,7 +100,7 @@ def test_auto_validates_on_numpy_if_only_training_can_be_traced(monkeypatch):
             assert mode.training or isinstance(x, np.ndarray)
             return x if mode.training else np.round(x), x
 
-    monkeypatch.setattr("ournet.engines.COMPILE_COST", 0)
+    monkeypatch.setattr("ournet.engines.choice.COMPILE_COST", 0)
     net = network(Rounded())
     history = net.fit(X, Y, validation_data=(X, Y))
     assert history.engine == "native"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ournet as nn
-from ournet.batches import epoch_order
+from ournet.data.batches import epoch_order
 from tests.ournet.small import BATCH, classes, classifier, regressor, same_weights, values
 
 

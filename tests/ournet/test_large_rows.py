@@ -8,10 +8,10 @@ from scipy import sparse
 
 import ournet as nn
 from ournet import Dense, Network
-from ournet.data import read_data, read_inputs
-from ournet.native.predictor import NativePredictor
-from ournet.native.trainer import NativeEngine
-from ournet.prediction import parts
+from ournet.data.reading import read_data, read_inputs
+from ournet.engines.native.predictor import NativePredictor
+from ournet.engines.native.trainer import NativeEngine
+from ournet.fitting.prediction import parts
 
 
 def wide(rows, width):
@@ -56,7 +56,7 @@ def test_large_images_are_predicted_a_few_at_a_time():
 
 
 def test_shorter_native_steps_give_the_same_predictions(monkeypatch):
-    monkeypatch.setattr("ournet.native.predictor.STEP_VALUES", 100)
+    monkeypatch.setattr("ournet.engines.native.predictor.STEP_VALUES", 100)
     net, x = Network([Dense(2)], 5), np.random.default_rng(0).random((43, 5))
     assert NativePredictor(net.model, net.layers, net.variables).step_rows == 16
     np.testing.assert_allclose(net.predict(x, engine="native"), net.predict(x, engine="numpy"), atol=1e-6)

@@ -12,10 +12,10 @@ from hypothesis.extra.numpy import arrays
 
 import ournet as nn
 from ournet import special
-from ournet.batches import Batches, Position
 from ournet.clipping import clip_by_norm
-from ournet.description import describe, rebuild
-from ournet.randomness import step_keys
+from ournet.data.batches import Batches, Position
+from ournet.saving.description import describe, rebuild
+from ournet.support.randomness import step_keys
 from tests.cases import CASES, Case
 from tests.differences import assert_gradients_match_differences
 

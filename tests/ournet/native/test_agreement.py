@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import ournet as nn
 from ournet import SGD, Dense
-from ournet.data import Rows
-from ournet.native.sparsity import constant_row
+from ournet.data.reading import Rows
+from ournet.engines.native.sparsity import constant_row
 from tests.cases import CASES, MNIST, SINE, Case
 from tests.ournet.native.agreement import assert_engines_agree
 

@@ -15,8 +15,8 @@ import pytest
 
 import ournet as nn
 from ournet import SGD, Dense, training
-from ournet.batches import Batches
-from ournet.native import jit, runtime, trainer
+from ournet.data.batches import Batches
+from ournet.engines.native import jit, runtime, trainer
 from tests.cases import SINE, Case
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from ournet import Dense
-from ournet.native import runtime, tracing
-from ournet.native.target import Target, host_cpu
+from ournet.engines.native import runtime, tracing
+from ournet.engines.native.target import Target, host_cpu
 from tests.cases import Case
 
 WIDE = Case((Dense(700, "relu"), Dense(600, "tanh"), Dense(3)), (500,))

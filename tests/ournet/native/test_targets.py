@@ -7,13 +7,13 @@ import pytest
 
 import ournet as nn
 from ournet import Dense
-from ournet.data import read_data
-from ournet.native import jit, target
-from ournet.native.kernels.copies import transfer
-from ournet.native.kernels.one_row import row_product
-from ournet.native.kernels.product import dot_products
-from ournet.native.target import Cpu, Target
-from ournet.native.trainer import NativeEngine
+from ournet.data.reading import read_data
+from ournet.engines.native import jit, target
+from ournet.engines.native.kernels.copies import transfer
+from ournet.engines.native.kernels.one_row import row_product
+from ournet.engines.native.kernels.product import dot_products
+from ournet.engines.native.target import Cpu, Target
+from ournet.engines.native.trainer import NativeEngine
 from tests.cases import Case
 from tests.ournet.native.agreement import assert_engines_agree
 

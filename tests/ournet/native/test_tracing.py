@@ -94,7 +94,7 @@ def test_what_cannot_be_traced_is_named_and_auto_falls_back(monkeypatch, functio
     x, y = case.data(16)
     with pytest.raises(nn.Untraceable, match=f"Apply.function.*{cause}"):
         case.network().fit(x, y, engine="native")
-    monkeypatch.setattr("ournet.engines.COMPILE_COST", 0)
+    monkeypatch.setattr("ournet.engines.choice.COMPILE_COST", 0)
     assert case.network().fit(x, y).engine == "numpy"
 
 

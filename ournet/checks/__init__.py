@@ -1,0 +1,1 @@
+"""Checks on settings, on models, on gradients and on users' own parts."""

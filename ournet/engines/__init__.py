@@ -1,0 +1,1 @@
+"""What runs a step: NumPy itself, or `native` code made from a `trace` of it. `choice.py` picks one."""

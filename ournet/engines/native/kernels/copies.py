@@ -1,0 +1,114 @@
+"""Kernels that only move values: between the user's arrays and buffers, and within an image."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from ournet.engines.native.ir import Code, Value, Variable
+from ournet.engines.native.memory import Stream
+
+ROWS_AHEAD = 4  # shuffled rows lie where the CPU cannot guess
+
+
+def transfer(code: Code, action: str, narrow_width: int) -> None:
+    """Copy rows from a stream to a buffer or, for "store", back.
+
+    "load_sparse" subtracts a constant row. "load_checked" marks the stream if a value is NaN or infinite.
+    The stream, the buffer, the constant row; the buffer's stride, rows, width, number of the first row.
+    `narrow_width` is the width if a row fits in one vector, as no sparse one does, and otherwise 0.
+    """
+    lanes, vector, alignment = code.target.lanes, code.vector, code.constant("i32", code.target.itemsize)
+    stream, buffer, constants = code.read(3, "ptr")
+    stride, rows, width, first_row = code.read(4)
+    array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
+    numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
+    checking = partial(_checking, stream, action == "load_checked")
+    if narrow_width:
+        with checking(narrow_width) as check, code.loop(rows) as row:
+            outside = array.at(numbers.at(row, "i64").load("i64") * narrow_width)
+            inside = buffer.at(row * lanes)
+            origin, destination = (inside, outside) if action == "store" else (outside, inside)
+            destination.store(check(origin.load(f"<{narrow_width} x {code.real}>")))
+        return
+    last = (width - 1) & -lanes
+    tail = code.lanes_below(width - last)
+
+    with checking(lanes) as check, code.loop(rows) as row:
+        outside = array.at(numbers.at(row, "i64").load("i64") * width)
+        ahead = array.at(numbers.at((row + ROWS_AHEAD).at_most(rows - 1), "i64").load("i64") * width)
+        inside = buffer.at(row * stride)
+
+        def copy(column: Value, is_tail: bool) -> None:
+            place = outside.at(column)
+            if action == "store":
+                values = inside.at(column).load()
+                if is_tail:
+                    code.intrinsic("masked.store", "void", values, place, alignment, tail)
+                else:
+                    place.store(values)
+                return
+            ahead.at(column).prefetch(2)
+            zeros = code.constant(vector, 0)
+            values = (
+                code.intrinsic("masked.load", vector, place, alignment, tail, zeros)
+                if is_tail
+                else place.load()
+            )
+            if action == "load_sparse":
+                values = values - constants.at(column).load()
+            inside.at(column).store(check(values))
+
+        with code.loop(last, lanes) as column:
+            copy(column, False)
+        copy(last, True)
+
+
+@contextmanager
+def _checking(stream: Value, is_wanted: bool, lanes: int) -> Iterator[Callable[[Value], Value]]:
+    """Gives a function to pass vectors through. The stream is marked afterwards if one was not finite."""
+    if not is_wanted:
+        yield lambda values: values
+        return
+    code, integer = stream.code, f"i{8 * stream.code.target.itemsize}"
+    bits = Variable(code.constant(f"<{lanes} x {integer}>", 0))
+
+    def check(values: Value) -> Value:
+        bits.set(bits.get() | (values - values).cast("bitcast", bits.type))  # 0, or NaN
+        return values
+
+    yield check
+    with code.when(code.intrinsic("vector.reduce.or", integer, bits.get()).differs(0)):
+        stream.at(Stream.MARK, "i64").store(code.integer(1))
+
+
+def fill(code: Code) -> None:
+    """The buffer; how many values; the value."""
+    (buffer,), (count,), (value,) = code.read(1, "ptr"), code.read(1), code.read(1, "double")
+    vector = value.cast("fptrunc", code.real).splat()
+    with code.loop(count, code.target.lanes) as offset:
+        buffer.at(offset).store(vector)
+
+
+def move(code: Code, length: int, adds: bool) -> None:
+    """Copy or add runs of `length` values within each image.
+
+    Destination, source, table of (destination, source) offsets; each side's stride by image; images, runs.
+    """
+    lanes = code.target.lanes
+    destination, source, table = code.read(3, "ptr")
+    destination_stride, source_stride, images, runs = code.read(4)
+
+    def copy(to: Value, origin: Value, count: int) -> None:
+        values = origin.load(f"<{count} x {code.real}>")
+        to.store(values + to.load(values.type) if adds else values)
+
+    with code.loop(images) as image:
+        bases = destination.at(image * destination_stride), source.at(image * source_stride)
+        with code.loop(runs * 2, 2) as run:
+            to, origin = (base.at(table.at(run + side, "i64").load("i64")) for side, base in enumerate(bases))
+            whole = length // lanes * lanes
+            if whole:
+                with code.loop(whole, lanes) as offset:
+                    copy(to.at(offset), origin.at(offset), lanes)
+            if length > whole:
+                copy(to.at(whole), origin.at(whole), length - whole)

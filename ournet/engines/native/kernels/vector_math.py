@@ -1,0 +1,123 @@
+"""NumPy's element-wise functions on vectors. LLVM's own `exp` and `log` would call libm lane by lane."""
+
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from ournet.engines.native.ir import Value
+
+# ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+LN2_HIGH = {"float": 0.693359375, "double": 6.93147180369123816490e-01}
+LN2_LOW = {"float": -2.12194440e-4, "double": 1.90821492927058770002e-10}
+
+
+def _format(x: Value) -> tuple[int, int, str]:
+    """The bits in the mantissa, the exponent's bias, and the integer type of the same size."""
+    return (23, 127, x.retyped("i32")) if x.element == "float" else (52, 1023, x.retyped("i64"))
+
+
+def _polynomial(x: Value, coefficients: list[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _exp_parts(x: Value) -> tuple[Value, Value]:
+    """eˣ = 2ⁿ eʳ with |r| ≤ ½ ln 2. Returns eˣ and eʳ − 1."""
+    mantissa, bias, integers = _format(x)
+    limit = (bias + mantissa + 2) * math.log(2)
+    x = x.at_least(-limit).at_most(limit)
+    rounder = 1.5 * 2**mantissa  # adding it leaves the nearest integer in the low bits
+    shifted = x * (1 / math.log(2)) + rounder
+    n = shifted - rounder
+    r = x - n * LN2_HIGH[x.element] - n * LN2_LOW[x.element]
+    terms = 7 if x.element == "float" else 13
+    small = r * _polynomial(r, [1 / math.factorial(power + 1) for power in range(terms)])
+    # 2ⁿ is applied as two factors, so that the result can overflow to infinity and underflow to zero.
+    exponents = shifted.cast("bitcast", integers) - x.like(rounder).cast("bitcast", integers) + 2 * bias
+    half = exponents >> 1
+    first, second = ((part << mantissa).cast("bitcast", x.type) for part in (half, exponents - half))
+    return (small * first + first) * second, small
+
+
+def exp(x: Value) -> Value:
+    return _exp_parts(x)[0]
+
+
+def expm1(x: Value) -> Value:
+    whole, small = _exp_parts(x)
+    return (abs(x) < 0.34).select(small, whole - 1)
+
+
+def tanh(x: Value) -> Value:
+    below_one = expm1(abs(x) * -2)
+    return x.code.intrinsic("copysign", x.type, below_one / (below_one + 2), x)
+
+
+def log(x: Value) -> Value:
+    """x = 2ⁿ m with m near 1, and ln m = 2 artanh((m − 1) / (m + 1))."""
+    mantissa, bias, integers = _format(x)
+    bits, low = x.cast("bitcast", integers), x.like(math.sqrt(0.5)).cast("bitcast", integers)
+    offset = bits - low + (bias << mantissa)
+    n = ((offset >> mantissa).cast("trunc", x.retyped("i32")) - bias).cast("sitofp", x.type)
+    m = ((offset & (2**mantissa - 1)) + low).cast("bitcast", x.type)
+    s = (m - 1) / (m + 1)
+    series = _polynomial(s * s, [2 / (2 * power + 1) for power in range(5 if x.element == "float" else 11)])
+    result = n * LN2_HIGH[x.element] + (s * series + n * LN2_LOW[x.element])
+    at_zero_or_below = x.equals(0).select(-math.inf, x.like(math.nan))
+    return (x > 0).select((x < math.inf).select(result, x), at_zero_or_below)
+
+
+def log1p(x: Value) -> Value:
+    rounded = x + 1
+    correction = (x - (rounded - 1)) / rounded
+    return log(rounded) + correction.equals(correction).select(correction, 0)
+
+
+def maximum(x: Value, y: Value) -> Value:
+    return y.equals(y).select(x.at_least(y), y)
+
+
+def minimum(x: Value, y: Value) -> Value:
+    return y.equals(y).select(x.at_most(y), y)
+
+
+# By the name of the NumPy function, apart from the last group.
+OPERATIONS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negative": operator.neg,
+    "absolute": abs,
+    "maximum": maximum,
+    "minimum": minimum,
+    "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, x)),
+    "sqrt": lambda x: x.code.intrinsic("sqrt", x.type, x),
+    **{function.__name__: function for function in (exp, expm1, log, log1p, tanh)},
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": Value.equals,
+    "not_equal": Value.differs,
+    "logical_and": operator.and_,
+    "logical_or": operator.or_,
+    "logical_not": lambda x: x ^ 1,
+    "where": Value.select,
+    #
+    "copy": lambda x: x,
+    "to_number": lambda x: x.select(1, x.code.constant(x.code.vector, 0)),
+    "at_least": Value.at_least,
+    "at_most": Value.at_most,
+}
+BOOLEAN = {
+    function.__name__
+    for function in (
+        *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+        *(np.logical_and, np.logical_or, np.logical_not),
+    )
+}

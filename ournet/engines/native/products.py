@@ -1,0 +1,93 @@
+"""Chooses the kernel for a matrix product, and cuts the product into its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ournet.engines.native.jit import Call
+from ournet.engines.native.kernels import copies, one_row, product, sparse
+from ournet.engines.native.target import Target
+
+# A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
+FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
+ROWS_TO_REPAY_TRANSPOSING = 4
+# One row has its own kernel: from this depth and width to skip zeros, and where a tile has too few sums.
+SKIPPING_SIZE, THIN_VECTORS, THIN_DEPTH = 96, 2, 24
+LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
+
+
+class Factors(NamedTuple):
+    """C = AB or C = ABᵀ, by addresses, strides and sizes."""
+
+    a: int
+    b: int
+    c: int
+    a_strides: tuple[int, int]  # by row and by depth
+    b_stride: int
+    c_stride: int
+    rows: int
+    depth: int
+    width: int
+    transposed: bool
+    adds: bool  # to what C holds
+    is_sparse: bool  # A
+    b_bytes: int  # that may have to come from beyond the cache
+
+
+def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
+    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
+    skips = a_strides[1] == 1 and min(depth, width) >= SKIPPING_SIZE
+    is_thin = target.vectors(width) <= THIN_VECTORS and depth >= THIN_DEPTH
+    is_one_row = rows == 1 and not transposed and (skips or is_thin)
+    if (factors.is_sparse or is_one_row) and not factors.adds:
+        yield (copies.fill,), [c, rows * c_stride, 0]
+    if is_one_row:
+        for start in range(0, depth, one_row.MAX_DEPTH):
+            offset, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
+            addresses = [a + offset * a_strides[1], b + offset * b_stride, c, room]
+            yield (one_row.row_product, skips), [*addresses, a_strides[1], b_stride, length, width]
+    elif factors.is_sparse:
+        yield from _sparse_calls(target, factors)
+    elif transposed and rows < ROWS_TO_REPAY_TRANSPOSING:
+        yield (product.dot_products,), [a, b, c, b_stride, c_stride, rows, depth, width]
+    else:
+        yield from _tiled_calls(target, factors, room)
+
+
+def _tiled_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
+    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, adds, *_ = factors
+    is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
+    reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
+    for column, vectors, count in panels(target, width, product.widest_panel(target)):
+        strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
+        offset = column * target.itemsize
+        addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, room]
+        sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]
+        # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
+        fetches_ahead = factors.b_bytes > LARGE_BYTES and rows > product.tile_heights(target, vectors)[0]
+        yield (product.product, vectors, fetches_ahead), addresses + sizes
+
+
+def _sparse_calls(target: Target, factors: Factors) -> Iterator[Call]:
+    a, b, c, a_strides, b_stride, _, rows, depth, width, *_ = factors
+    for first, vectors, count in panels(target, width, sparse.widest_panel(target)):
+        for panel in range(count):
+            offset = (first + panel * vectors * target.lanes) * target.itemsize
+            arguments = [a, b + offset, c + offset, max(a_strides), b_stride, rows, depth]
+            yield (sparse.sparse_product, vectors, a_strides[1] != 1), arguments
+
+
+def panels(target: Target, width: int, widest: int) -> list[tuple[int, int, int]]:
+    """Cut `width` into panels of nearly equal size: (first column, vectors in each, how many)."""
+    count = -(-target.vectors(width) // widest)
+    vectors, wider = divmod(target.vectors(width), count)
+    kinds = [(0, vectors + 1, wider), (wider * (vectors + 1) * target.lanes, vectors, count - wider)]
+    return [kind for kind in kinds if kind[2]]
+
+
+def even_size(total: int, most: int, unit: int) -> int:
+    """The size, in whole units, that cuts `total` into the fewest nearly equal pieces of at most `most`."""
+    units = -(-total // unit)
+    pieces = -(-units // max(most // unit, 1))
+    return -(-units // pieces) * unit

@@ -1,0 +1,1 @@
+"""What goes on round the steps: the loop of `fit`, callbacks, history, and evaluation."""

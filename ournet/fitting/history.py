@@ -1,0 +1,96 @@
+"""What a call of `fit` recorded."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ournet.checks.settings import one_of
+from ournet.data.batches import Chunk
+from ournet.support.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+class History:
+    """`loss` and `accuracy` have a value for each step, taken before its update.
+
+    `epochs` has a dictionary for each finished epoch: the step count, the means over its rows, and with
+    validation `val_loss` and `val_accuracy`.
+    """
+
+    def __init__(self, planned_steps: int, classifies: bool) -> None:
+        self.planned_steps = planned_steps
+        self.steps = 0
+        self.epochs: list[dict[str, float]] = []
+        self.engine = ""
+        self.compile_seconds = 0.0
+        self.metrics = ("loss", "accuracy") if classifies else ("loss",)
+        self._scores: list[Array] = []
+        self._epoch_totals, self._epoch_rows = np.zeros(2), 0
+
+    @property
+    def loss(self) -> Array:
+        return self._all_scores()[:, 0]
+
+    @property
+    def accuracy(self) -> Array | None:
+        return self._all_scores()[:, 1] if "accuracy" in self.metrics else None
+
+    def _all_scores(self) -> Array:
+        if len(self._scores) != 1:
+            self._scores = [np.concatenate(self._scores)] if self._scores else []
+        return self._scores[0] if self._scores else np.empty((0, 2))
+
+    def record(self, chunk: Chunk, scores: Array, closes_epoch: bool) -> None:
+        """With `closes_epoch`, the steps after the last whole epoch count as one too."""
+        bounds = chunk.bounds
+        sizes = bounds[1:] - bounds[:-1]
+        for start, stop in pairwise(sorted({0, *chunk.epoch_ends, len(scores)})):
+            self._epoch_totals += np.einsum("i,ij", sizes[start:stop], scores[start:stop])
+            self._epoch_rows += int(bounds[stop] - bounds[start])
+            if stop < len(scores) or stop in chunk.epoch_ends[-1:] or closes_epoch:
+                means = (self._epoch_totals / self._epoch_rows).tolist()
+                self.epochs.append(
+                    {"step": self.steps + stop, **dict(zip(self.metrics, means, strict=False))}
+                )
+                self._epoch_totals, self._epoch_rows = np.zeros(2), 0
+        self._scores.append(scores)
+        self.steps += len(scores)
+
+    def to_frame(self, per: str = "epoch") -> pd.DataFrame:
+        """A data frame with a row for each "epoch" or each "step", numbered from 1."""
+        import pandas as pd
+
+        by_step = one_of("per", per, ("epoch", "step")) == "step"
+        frame = pd.DataFrame({name: getattr(self, name) for name in self.metrics} if by_step else self.epochs)
+        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name=per))
+
+    def plot(self) -> Figure:
+        """Draw each metric against the step: for batches, for epochs, and on the validation data."""
+        import matplotlib.pyplot as plt
+
+        count = len(self.metrics)
+        figure, panels = plt.subplots(1, count, figsize=(5.5 * count, 4), layout="constrained", squeeze=False)
+        steps = [epoch["step"] for epoch in self.epochs]
+        styles: dict[str, dict[str, Any]] = {
+            "": {"label": "training, epoch mean", "color": "#0072B2"},
+            "val_": {"label": "validation", "color": "#D55E00", "linestyle": "--"},
+        }
+        for name, axes in zip(self.metrics, panels[0], strict=True):
+            batches = getattr(self, name)
+            axes.plot(
+                np.arange(1, self.steps + 1), batches, color="0.8", linewidth=0.6, label="training, batch"
+            )
+            for prefix, style in styles.items():
+                if self.epochs and prefix + name in self.epochs[0]:
+                    values = [epoch.get(prefix + name) for epoch in self.epochs]
+                    axes.plot(steps, values, marker="o" if len(steps) < 30 else "", markersize=3, **style)
+            logarithmic = name == "loss" and bool((batches > 0).all())
+            axes.set(xlabel="Step", ylabel=name.capitalize(), yscale="log" if logarithmic else "linear")
+            axes.legend()
+        return figure

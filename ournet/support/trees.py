@@ -1,0 +1,26 @@
+"""Nested tuples and lists. A block's weights are a tuple of its layers' weights, so they form a tree."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Tree = Any
+BRANCHES = (tuple, list)  # exactly these: a named tuple is a leaf
+
+
+def leaves(tree: Tree) -> list[Any]:
+    found = []
+    for item in tree:
+        if type(item) in BRANCHES:
+            found += leaves(item)
+        else:
+            found.append(item)
+    return found
+
+
+def with_leaves(tree: Tree, items: Iterable[Any]) -> Tree:
+    """The inverse of `leaves`: a tree of the same form that holds `items`."""
+    return _refilled(tree, iter(items))
+
+
+def _refilled(tree: Tree, items: Iterator[Any]) -> Tree:
+    return type(tree)([_refilled(item, items) if type(item) in BRANCHES else next(items) for item in tree])
