@@ -62,7 +62,6 @@ def read_section(folder: Path) -> Section:
     sgemm = f"{best.sgemm_gflops:.0f} GFLOP/s ({best.sgemm_library})" if best.sgemm_gflops > 0 else ""
     wide = cases[(cases.kind == "Wide") & (cases.batch >= SMALL_BATCH)]
     kinds = pd.concat([cases, wide.assign(kind=TO_PRODUCTS, lead=wide.share)]).dropna(subset="lead")
-    by_kind = {kind: kinds[kinds.kind == kind] for kind in AIMS if kind in set(kinds.kind)}
     absences = [
         f"{name}, {counted(own.variant.nunique(), 'case')}: {status} ({'; '.join(own.reason.unique()[:3])})"
         for (name, status), own in runs[runs.status != OK].groupby(["contender", "status"], sort=False)
@@ -73,13 +72,16 @@ def read_section(folder: Path) -> Section:
         "Best sgemm rate, on large square float32 products": sgemm,
         "Seed of the random shapes": ", ".join(f"{seed:.0f}" for seed in runs.shape_seed.dropna().unique()),
     }
-    stamp = stamp[:1].upper() + stamp[1:]
+    lost = cases[cases.lead < 1].sort_values("lead").to_dict("records")
+    stamp, compared = stamp[:1].upper() + stamp[1:], counted(cases.lead.count(), "case")
     return Section(
         results.NAME,
         TITLE,
         "Time per step and per prediction. Compiling and set-up count only in the cases that say so.",
-        findings=_findings(by_kind, cases, wide[wide["dtype"] == "float32"], sgemm),
-        tables=[_kinds_table(by_kind), _cases_table(cases), *_times_tables(runs[runs.status == OK])],
+        summary=f"ournet loses {len(lost) or 'none'} of {compared} timed beside a peer.",
+        verdicts=["Lost: {variant}, at {lead:.2f} times the speed of {peer}.".format(**one) for one in lost],
+        findings=_against_sgemm(wide[wide["dtype"] == "float32"], sgemm),
+        tables=[_kinds_table(kinds), _cases_table(cases), *_times_tables(runs[runs.status == OK])],
         charts=charts(runs, cases, f"best sgemm, {sgemm}"),
         warnings=[stamp] * bool(stamp) + absences,
         stamp=stamp,
@@ -88,9 +90,10 @@ def read_section(folder: Path) -> Section:
     )
 
 
-def _kinds_table(by_kind: dict[str, pd.DataFrame]) -> Table:
+def _kinds_table(cases: pd.DataFrame) -> Table:
     rows = []
-    for kind, own in by_kind.items():
+    for kind in (kind for kind in AIMS if kind in set(cases.kind)):
+        own = cases[cases.kind == kind]
         (aim_for_mean, aim), mean, lowest = AIMS[kind], geometric_mean(own.lead), own.lead.min()
         verdict = ABSENT
         if aim and own.rounds.min() >= ROUNDS_FOR_A_VERDICT:
@@ -139,22 +142,11 @@ def _ratio(value: Any) -> str:
     return ABSENT if pd.isna(value) else f"{value:.2f}"
 
 
-def _findings(by_kind: dict[str, Any], cases: pd.DataFrame, wide: pd.DataFrame, sgemm: str) -> list[str]:
-    if not cases.lead.count():
-        return ["No case was timed on both ournet and a peer."]
-    findings = [
-        f"{kind}, {counted(len(own), 'case')}: {geometric_mean(own.lead):.2f} times the speed of "
-        f"{'matmul' if kind == TO_PRODUCTS else 'the fastest peer'} as a geometric mean, and "
-        f"{own.lead.min():.2f} at the lowest."
-        for kind, own in by_kind.items()
-    ]
-    if len(shares := (wide.limit / wide.seconds).dropna()):  # NumPy's kernels may suit the processor badly
-        findings.append(
-            f"Wide, from batch {SMALL_BATCH}: ournet reaches {geometric_mean(shares):.0%} of the best sgemm "
-            f"rate, {sgemm}, as a geometric mean, and {shares.min():.0%} at the lowest."
-        )
-    lost = cases[cases.lead < 1].sort_values("lead").to_dict("records")
-    findings.append(f"ournet loses {len(lost) or 'none'} of {counted(cases.lead.count(), 'case')}.")
-    return findings + [
-        "Lost: {variant}, at {lead:.2f} times the speed of {peer}.".format(**one) for one in lost
+def _against_sgemm(wide: pd.DataFrame, sgemm: str) -> list[str]:
+    """NumPy's kernels may suit the processor badly, and a share of their rate would then flatter ournet."""
+    if (shares := (wide.limit / wide.seconds).dropna()).empty:
+        return []
+    return [
+        f"Wide, from batch {SMALL_BATCH}: ournet reaches {geometric_mean(shares):.0%} of the best sgemm "
+        f"rate, {sgemm}, as a geometric mean, and {shares.min():.0%} at the lowest."
     ]

@@ -47,8 +47,8 @@ def test_each_case_is_compared_with_its_own_fastest_peer(folder):
         "Wide, to products alone": ["1", "0.90", "–", "0.90", "0.80", "yes"],
         "Predict one row": ["1", "1.50", "–", "1.50", "2.00", "no"],
     }
-    assert section(folder).findings[-2:] == [
-        "ournet loses 1 of 4 cases.",
+    assert [section(folder).summary, *section(folder).verdicts] == [
+        "ournet loses 1 of 4 cases timed beside a peer.",
         "Lost: 64-512×1-10, batch 512, at 0.75 times the speed of torch.",
     ]
 
