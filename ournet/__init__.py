@@ -9,10 +9,9 @@ from ournet.fitting.training import DivergenceError
 from ournet.layers import *  # noqa: F403 (each layer is public)
 from ournet.li_and_singh import neural_network
 from ournet.losses import BinaryCrossEntropy, CrossEntropy, Huber, Loss, MeanAbsoluteError, MeanSquaredError
-from ournet.network import Network
+from ournet.network import Network, load
 from ournet.optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, RMSprop
 from ournet.regularizers import L1, L1L2, L2, Regularizer
-from ournet.saving.storage import load
 from ournet.schedules import CosineDecay, ExponentialDecay, Schedule
 
 __all__ = [

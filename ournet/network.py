@@ -27,6 +27,7 @@ from ournet.model.freezing import with_trainable
 from ournet.model.inspection import Backpropagation, backpropagate
 from ournet.model.variables import Variables
 from ournet.optimizers import SGD, Optimizer
+from ournet.saving import storage
 from ournet.support.arrays import Array, Shape
 from ournet.support.randomness import step_keys
 from ournet.support.trees import leaves, with_leaves
@@ -250,11 +251,18 @@ class Network:
             print("  ".join([*map(str.ljust, texts, widths), count.rjust(widths[-1])]).rstrip())
         print(f"{type(self.loss).__name__}, {type(self.optimizer).__name__}, {self.dtype}")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, include_optimizer: bool = True) -> None:
         """Write one file from which `ournet.load` continues exactly where this network stands."""
-        from ournet.saving.storage import save
+        storage.write(self.snapshot(), path, include_optimizer)
 
-        save(self, path)
+    def snapshot(self) -> storage.Snapshot:
+        """The arguments of `restore`."""
+        return storage.Snapshot(self.model, self.seed, self.variables, self.position)
+
+
+def load(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Network:
+    """The network that `Network.save` wrote. `custom` lists the classes of your own that it uses."""
+    return Network.restore(*storage.read(path, custom))
 
 
 def _shows_progress(verbose: bool | int | str) -> bool:

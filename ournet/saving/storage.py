@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ournet.data.batches import Position
 from ournet.model.architecture import Model
 from ournet.model.places import MAX_LAYERS
 from ournet.model.variables import Variables
-from ournet.network import Network
 from ournet.saving.description import BUILT_IN, describe, rebuild
 from ournet.saving.files import atomic_write
 from ournet.support.arrays import Array, Arrays
@@ -29,21 +28,34 @@ MAX_HEADER_BYTES = 2**24
 MAX_COUNT = 2**53  # of steps, epochs or rows
 
 
-def save(net: Network, path: str | os.PathLike[str]) -> None:
+class Snapshot(NamedTuple):
+    """Where a network stands."""
+
+    model: Model
+    seed: int
+    variables: Variables
+    position: Position
+
+
+def write(net: Snapshot, path: str | os.PathLike[str], include_optimizer: bool = True) -> None:
     from safetensors.numpy import save as serialise
 
-    parts = {"layers": net.layers, "loss": net.loss, "optimizer": net.optimizer}
+    model = net.model
+    if not include_optimizer:
+        variables = net.variables._replace(slots=model.initial_slots(net.variables.params))
+        net = net._replace(variables=variables, position=Position())
+    parts = {"layers": model.layers, "loss": model.loss, "optimizer": model.optimizer}
     record = {
         "version": VERSION,
         **{name: describe(part) for name, part in parts.items()},
         "custom": _custom_names(tuple(parts.values())),
-        "input_shape": net.input_shape,
-        "dtype": net.dtype.name,
+        "input_shape": model.input_shape,
+        "dtype": model.dtype.name,
         "seed": net.seed,
         "position": net.position._asdict(),
     }
     arrays = {
-        _array_name(kind, owner, place): np.asarray(array, net.dtype, order="C")
+        _array_name(kind, owner, place): np.asarray(array, model.dtype, order="C")
         for kind, groups in net.variables._asdict().items()
         for owner, group in enumerate(groups)
         for place, array in enumerate(group)
@@ -54,7 +66,7 @@ def save(net: Network, path: str | os.PathLike[str]) -> None:
         temporary.write_bytes(content)
 
 
-def load(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Network:
+def read(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Snapshot:
     """The network that `Network.save` wrote. `custom` lists the classes of your own that it uses."""
     from safetensors import SafetensorError, safe_open
 
@@ -126,7 +138,7 @@ def _read_record(file: Any) -> dict[str, Any]:
     return record
 
 
-def _read_network(file: Any, custom: tuple[type, ...]) -> Network:
+def _read_network(file: Any, custom: tuple[type, ...]) -> Snapshot:
     record = _read_record(file)
     if not set(record["custom"]) <= {kind.__name__ for kind in custom}:
         names = ", ".join(record["custom"])
@@ -139,7 +151,7 @@ def _read_network(file: Any, custom: tuple[type, ...]) -> Network:
     position = Position(*(whole_number(name, record["position"][name], 0) for name in Position._fields))
     if max(position) > MAX_COUNT or position.row >= max(position.rows, 1):
         raise ValueError(f"no training reaches {position}")
-    return Network.restore(model, seed, _read_variables(file, model), position)
+    return Snapshot(model, seed, _read_variables(file, model), position)
 
 
 def _read_variables(file: Any, model: Model) -> Variables:
