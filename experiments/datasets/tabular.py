@@ -43,7 +43,7 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool, tokens: C
     text = pd.concat([part.set_axis(used, axis=1) for part in parts], keys=list(map(str, paths)))
     number_format = _number_format(text.drop(columns=declared, errors="ignore"), delimiters[0], problems)
 
-    values, cautions = {}, []
+    values, ids = {}, []
     for name in used:
         column = Column(text[name], number_format, problems, name in declared, name in inputs)
         values[name] = column.values().to_numpy()
@@ -51,7 +51,8 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool, tokens: C
             problem = "the target is text, but the loss is for numbers. Use CrossEntropy to classify"
             column.complain(column.words or column.counts, problem)
         elif name in inputs and column.looks_like_an_id():
-            cautions.append(f"Column {name!r} looks like an ID. If it is one, list it in data.ignore.")
+            ids.append(name)
+    cautions = [f"Columns that look like IDs are inputs: {listed(ids)}. List IDs in data.ignore."] * bool(ids)
     problems.raise_any()
     return _complete_rows(pd.DataFrame(values), targets, len(tables[0]), settings, cautions)
 

@@ -41,15 +41,19 @@ def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
     from experiments.report import publish  # the report imports the experiments, which import this module
 
     out = options.out.expanduser()
-    problems: dict[str, str] = {}
+    problems, done = {}, []
     try:
         plans = [make_plan(experiment, options) for experiment in experiments]
         with output_folder.locked(out), _cluster(options.scheduler) as cluster:
-            for experiment, plan in zip(experiments, plans, strict=True):
-                for made in run_plan(plan, out / experiment.name, cluster, options.resume):
-                    if made.status in (FAILED, NOT_INSTALLED):
-                        problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
-                publish([experiment], out)
+            try:
+                for experiment, plan in zip(experiments, plans, strict=True):
+                    for made in run_plan(plan, out / experiment.name, cluster, options.resume):
+                        if made.status in (FAILED, NOT_INSTALLED):
+                            problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
+                    done.append(experiment)
+            finally:  # all together, so that no table scrolls away; and even if a later experiment fails
+                if done:
+                    publish(done, out)
     except (ValueError, OSError) as error:
         return command.refuse(error)
     except KeyboardInterrupt:

@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ournet import Network
+from ournet import History, Network
 
 if TYPE_CHECKING:
     from experiments.datasets import Dataset
@@ -56,6 +56,11 @@ class Variant:
         parts: dict[str, Any] = {"loss": self.loss, "optimizer": self.optimizer, "dtype": self.dtype}
         return Network(list(self.layers), input_shape=input_shape, seed=seed, **parts)
 
+    def fit(self, x: np.ndarray, y: np.ndarray, seed: int, **options: Any) -> History:
+        """Train as ournet's contender does, but untimed."""
+        options |= {"batch_size": min(self.batch_size or len(x), len(x)), "shuffle": self.shuffle}
+        return self.network(x.shape[1:], seed).fit(x, y, steps=self.steps, verbose=False, **options)
+
 
 @dataclass(frozen=True)
 class Published:
@@ -76,6 +81,8 @@ class Experiment:
     target_loss: the training loss whose steps and seconds are recorded.
     probe: inputs whose predictions are stored with each run.
     margins: by column of runs.csv, the largest difference that counts as equivalent.
+    headline: the score in the page's sentence, such as "test_loss". By default the accuracy, if any.
+    assessed: whether to add the measures of `assessment.py`. The data must be the same for every seed.
     figures, verdict: hooks that only `experiments.report` calls.
     """
 
@@ -92,6 +99,8 @@ class Experiment:
     probe: np.ndarray | None = None
     published: Sequence[Published] = ()
     margins: Mapping[str, float] = field(default_factory=dict)
+    headline: str = ""
+    assessed: bool = False
     figures: Callable[..., Any] | None = None
     verdict: Callable[..., Any] | None = None
 

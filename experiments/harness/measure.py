@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from experiments.contenders import Contender, Task
+from experiments.harness.assessment import confusion, errors
 from experiments.harness.definition import Variant
 from experiments.harness.machine import peak_rss_mb
-from experiments.harness.run import OK, Curves, steps_to_target, thinned
+from experiments.harness.run import OK, TARGET_WINDOW, Curves, steps_to_target, thinned
 from experiments.harness.worker import Failure, Worker, report
-from ournet import Network
+from ournet import DivergenceError, Network
 
 REPORT_SECONDS = 0.5
 
@@ -27,6 +29,7 @@ class Job:
     seed: int = 0
     target_loss: float | None = None
     probe: np.ndarray | None = None
+    target_scale: tuple[float, ...] | None = None  # the data set's, if the experiment is `assessed`
 
     def task(self, x: np.ndarray, y: np.ndarray) -> Task:
         variant = self.variant
@@ -75,9 +78,9 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
 
     if len(trace.loss) != task.steps:
         raise RuntimeError(f"it took {len(trace.loss)} steps instead of {task.steps}")
-    if not np.isfinite(trace.loss).all():
-        step = np.argmin(np.isfinite(trace.loss)) + 1
-        raise FloatingPointError(f"the loss is not finite at step {step}; try a smaller learning rate")
+    if not all(np.isfinite(array).all() for array in (trace.loss, *weights)):
+        step = np.argmin([*np.isfinite(trace.loss[:-1]), False]) + 1
+        raise FloatingPointError(f"the loss is not finite at step {step}; {_advice(job, x, y)}")
 
     # One judge for all: each contender's weights are scored by the same code.
     judge = job.variant.network(x.shape[1:], job.seed)
@@ -97,7 +100,22 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
         known = np.transpose([(0, trace.compile_seconds), *marks, (task.steps, train_seconds)])
         columns |= {"steps_to_target": reached, "seconds_to_target": float(np.interp(reached, *known))}
     probe = None if job.probe is None else judge.predict(job.probe, engine="numpy")
-    return columns, thinned(trace.loss, trace.accuracy, probe)
+    curves = thinned(trace.loss, trace.accuracy, probe)
+    if job.target_scale and y.ndim == 1:
+        curves = replace(curves, confusion=confusion(judge, x_test, y_test))
+    elif job.target_scale:
+        columns |= errors(judge.predict(x_test, engine="numpy"), y_test, job.target_scale)
+    return columns, curves
+
+
+def _advice(job: Job, x: np.ndarray, y: np.ndarray) -> str:
+    """The rate is not to blame for a user's network if ournet learns at that rate."""
+    if "path" in job.contender.options:
+        with suppress(DivergenceError):
+            loss = job.variant.fit(x, y, job.seed).loss
+            if np.median(loss[-TARGET_WINDOW:]) <= loss[0]:
+                return f"ournet learns at this rate, so run python -m experiments.check {job.contender.name}"
+    return "try a smaller learning rate"
 
 
 def _target_rows(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -72,14 +72,14 @@ def run_seed(
 ) -> Iterator[tuple[Run, Curves | None]]:
     """Make a seed's missing runs here, one at a time. `progress` takes variant, contender, seed and steps."""
     stamps = stamp(plan.contenders)
-    missing = plan.missing(seed, stamps, stored)
-    arrays = _arrays(plan.dataset(seed)) if missing else ()
-    for variant, contender in missing:
+    data, experiment = plan.dataset(seed), plan.experiment
+    scale = data.target_scale if experiment.assessed else None
+    for variant, contender in plan.missing(seed, stamps, stored):
         report = partial(progress, variant, contender.name, seed)
         report(0)
         if stamps[contender.name]["versions"]:
-            job = Job(contender, variant, seed, plan.experiment.target_loss, plan.experiment.probe)
-            columns, curves = run_in_fresh_process(job, arrays, report)
+            job = Job(contender, variant, seed, experiment.target_loss, experiment.probe, scale)
+            columns, curves = run_in_fresh_process(job, _arrays(data), report)
         else:
             columns, curves = {"status": NOT_INSTALLED, "reason": contender.install_command}, None
         columns |= stamps[contender.name]

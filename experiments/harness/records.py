@@ -21,6 +21,7 @@ from ournet.saving.files import atomic_write
 __all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED", "Curves", "Records", "Run"]
 
 FORMAT_VERSION = 1
+VALIDATION = "validation.json"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the reference run inside the package; a checkout has it beside the package.
@@ -51,6 +52,12 @@ class Records:
     @property
     def finished(self) -> pd.DataFrame:
         return self.runs[self.runs.status == OK]
+
+    def validation(self) -> dict[str, np.ndarray]:
+        """By variant, if any were recorded: rows of a step, the training loss and the test loss."""
+        path = self.folder / VALIDATION
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        return {variant: np.array(points) for variant, points in stored.items() if points}
 
     def curves(self, variant: str, contender: str, seed: int) -> Curves:
         """The curves and probe predictions of a finished run."""
@@ -90,8 +97,12 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
 def write_settings(folder: Path, settings: dict[str, Any]) -> None:
     """Start or update a folder. `settings` extends `describe_experiment` with at least "changes"."""
     folder.mkdir(parents=True, exist_ok=True)
-    with atomic_write(folder / "settings.json") as path:
-        path.write_text(json.dumps({"format_version": FORMAT_VERSION} | settings, indent=1) + "\n")
+    write_json(folder / "settings.json", {"format_version": FORMAT_VERSION} | settings)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=1) + "\n")
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
@@ -131,7 +142,8 @@ def read_runs(path: Path) -> pd.DataFrame:
         return pd.DataFrame(columns=list(COLUMNS))
     try:
         runs = pd.read_csv(path, dtype=COLUMNS, keep_default_na=False, na_values="")
-        runs["commit"] = runs.get("commit", "")  # the first release stored none
+        later = {"commit": "", "test_rmse": np.nan, "test_r2": np.nan}  # the first release stored none
+        runs = runs.assign(**{column: runs.get(column, absent) for column, absent in later.items()})
         text = {column: runs[column].fillna("").str.removeprefix("'") for column in _TEXT}
         return runs[list(dict.fromkeys([*COLUMNS, *runs]))].assign(**text)
     except (ValueError, KeyError) as error:

@@ -37,6 +37,8 @@ class Run:
     test_loss: float | None = None
     train_accuracy: float | None = None  # a fraction; absent for regression
     test_accuracy: float | None = None
+    test_rmse: float | None = None  # these two for a regression on a user's data
+    test_r2: float | None = None
     steps_to_target: int | None = None  # absent if the target was never reached
     seconds_to_target: float | None = None
     tuning: str = ""  # the engine that ran, or the peer's settings
@@ -67,6 +69,7 @@ class Curves:
     loss: np.ndarray
     accuracy: np.ndarray | None = None
     probe: np.ndarray | None = None
+    confusion: np.ndarray | None = None  # a user's test rows, counted by true and predicted class
 
 
 def thinned(loss: np.ndarray, accuracy: np.ndarray | None, probe: np.ndarray | None) -> Curves:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.harness import output_folder, records
+from experiments.harness.assessment import baseline, validation_curve
 from experiments.harness.display import Display
 from experiments.harness.environment import limits
 from experiments.harness.machine import source_digest
@@ -36,6 +37,10 @@ def run_plan(plan: Plan, folder: Path, cluster: Any = None, resume: bool = False
             records.add(folder, run, curves)
             display.finished(run)
             made.append(run)
+    if plan.experiment.assessed and not (folder / records.VALIDATION).exists():
+        data = plan.dataset(0)
+        curves_of = {variant.name: validation_curve(variant, data) for variant in plan.experiment.variants}
+        records.write_json(folder / records.VALIDATION, curves_of)
     return made
 
 
@@ -50,6 +55,8 @@ def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:
         changes.append(f"--data is not the standard set ({rows})")
     return records.describe_experiment(plan.experiment) | {
         "changes": changes,
+        "cautions": list(data.cautions),
+        "baseline": baseline(data) if plan.experiment.assessed else {},
         "data_name": data.name,
         "class_names": list(data.class_names),
         "input_shape": list(data.input_shape),

@@ -97,9 +97,9 @@ def logarithmic(axis: Axis) -> None:
 
 
 def panels(figure: Figure, titles: Sequence[str]) -> dict[str, Axes]:
-    """A grid with common scales, by title. `panels_height` is the room that it needs."""
-    columns = min(len(titles), PANELS_PER_ROW)
-    grid = figure.subplots(-(-len(titles) // columns), columns, sharex=True, sharey=True, squeeze=False)
+    """A grid with a common y scale, by title. `panels_height` is the room that it needs."""
+    rows = -(-len(titles) // PANELS_PER_ROW)
+    grid = figure.subplots(rows, -(-len(titles) // rows), sharey=True, squeeze=False)
     for axes, title in itertools.zip_longest(grid.flat, titles):
         axes.remove() if title is None else axes.set_title(title)
     return dict(zip(titles, grid.flat, strict=False))

@@ -74,7 +74,8 @@ def study_loss_chart(
                     axes.plot(*averaged(curves.step, curves.loss, STUDY_POINTS), label=variant, **style)
         for axes in figure.axes:
             _finish_loss_axes(axes, records)
-            axes.label_outer()
+            axes.set_ylabel("")
+        figure.supylabel("Batch loss", size="medium")
         legend_below(figure)
 
     return Chart(name, prefix + _caption(records), draw, chart.panels_height(len(contenders)))

@@ -49,6 +49,8 @@ MEASURES = {
     "test_loss": Measure("Loss on test data", significant, "Test loss"),
     "train_accuracy": Measure("Accuracy on training data (%)", percent, "Train acc. (%)"),
     "test_accuracy": Measure("Accuracy on test data (%)", percent, "Test acc. (%)"),
+    "test_rmse": Measure("Test RMSE", significant),
+    "test_r2": Measure("Test R²", "{:z.3f}".format),
     "steps_to_target": Measure("Steps to target", whole),
     "seconds_to_target": Measure("Seconds to target", significant),
     "compile_seconds": Measure("Compiling (s)", hundredths),

@@ -5,14 +5,13 @@ import re
 import pandas as pd
 
 from experiments.harness import statistics
-from experiments.harness.definition import Published
 from experiments.harness.records import FAILED, OK, Records
 from experiments.harness.run import TARGET_WINDOW, UNSUPPORTED
 from experiments.report import measures
 from experiments.report.measures import ABSENT, MEASURES, TARGET_COLUMNS, counted, select
 from experiments.report.table import Table
 
-SCORES = ("test_loss", "train_accuracy", "test_accuracy")
+SCORES = ("test_loss", "train_accuracy", "test_accuracy", "test_rmse", "test_r2")
 COSTS = ("compile_seconds", "startup_seconds", "peak_rss_mb")
 
 
@@ -34,18 +33,20 @@ def median_tables(records: Records) -> tuple[Table, Table]:
 
 
 def _table(records: Records, name: str, title: str, columns: list[str], notes: list[str]) -> Table:
-    """A row for each variant and contender, and then those that were published."""
+    """A row for each variant and contender, and then for published values or a constant guess."""
     labels = ["Variant", "Contender"] if len(records.experiment.variants) > 1 else ["Contender"]
     rows = [
         [*[variant, contender][-len(labels) :], *_cells(select(records.runs, variant, contender), columns)]
         for variant in measures.variants(records)
         for contender in measures.contenders(select(records.runs, variant))
     ]
-    rows += [
-        [f"{published.label} (published)", *[""] * (len(labels) - 1), *_published_cells(published, columns)]
-        for published in records.experiment.published
-        if published.values.keys() & set(columns)
-    ]
+    others = [(f"{one.label} (published)", one.values, _as_published) for one in records.experiment.published]
+    if guess := records.settings.get("baseline"):
+        others.append((guess["label"], guess, lambda key, value: MEASURES[key].format(value)))
+    for label, values, text in others:
+        if values.keys() & set(columns):
+            cells = [text(key, values[key]) if key in values else ABSENT for key in columns]
+            rows.append([label, *[""] * (len(labels) - 1), *cells])
     if TARGET_COLUMNS[0] in columns:
         target = records.experiment.target_loss
         notes = [*notes, f"Target: the mean of the last {TARGET_WINDOW} batch losses is at most {target:g}."]
@@ -61,10 +62,9 @@ def _cells(runs: pd.DataFrame, columns: list[str]) -> list[str]:
     return [measures.median_text(finished, column) for column in columns]
 
 
-def _published_cells(published: Published, columns: list[str]) -> list[str]:
+def _as_published(column: str, value: float) -> str:
     """With the digits that were published, and no more."""
-    shown = {key: value * (100 if key.endswith("accuracy") else 1) for key, value in published.values.items()}
-    return [f"{shown[key]:g}".replace("e-0", "e-") if key in shown else ABSENT for key in columns]
+    return f"{value * (100 if column.endswith('accuracy') else 1):g}".replace("e-0", "e-")
 
 
 def _median_note(records: Records) -> str:
@@ -99,6 +99,7 @@ def changed_settings(records: Records) -> str:
 def warnings(records: Records) -> list[str]:
     """What a reader must know before trusting any figure in these records."""
     found = [changed_settings(records)] if records.changes else []
+    found += records.settings.get("cautions", [])
     unfinished = records.runs[records.runs.status != OK]
     for (contender, status, reason), runs in unfinished.groupby(["contender", "status", "reason"]):
         who = _who(records, contender, list(dict.fromkeys(runs.variant)))

@@ -8,12 +8,14 @@ import pandas as pd
 
 from experiments.harness.definition import Experiment, Variant
 from experiments.harness.records import Records
-from experiments.report import measures, medians
+from experiments.report import assessment, measures, medians
 from experiments.report.chart import Chart
 from experiments.report.comparisons import comparison_findings, comparison_tables
 from experiments.report.curves import usual_charts
 from experiments.report.summary import summary
 from experiments.report.table import Table
+
+MAX_SHOWN_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -52,20 +54,25 @@ def section_of(records: Records, definition: Experiment) -> Section:
         stored.description,
         summary="No run has finished.",
         tables=[results],
-        warnings=medians.warnings(records),
+        warnings=[*medians.warnings(records), *assessment.learning_warnings(records)],
         stamp=medians.changed_settings(records),
         method=_method(records),
         machine=describe_machines(records.runs),
     )
     if records.finished.empty:
         return section
+    confusion = list(assessment.confusion_tables(records))
     return replace(
         section,
-        summary=summary(records),
-        verdicts=definition.verdict(records) if definition.verdict else [],
+        summary=summary(records, definition.headline),
+        verdicts=[
+            *(definition.verdict(records) if definition.verdict else []),
+            *assessment.overfitting(records),
+        ],
         findings=comparison_findings(records),
-        tables=[results, *comparison_tables(records), costs],
-        charts=(definition.figures or usual_charts)(records),
+        tables=[results, *confusion, *comparison_tables(records), costs],
+        shown_tables=1 + sum(len(table.rows) <= MAX_SHOWN_CLASSES for table in confusion),
+        charts=[*assessment.validation_charts(records), *(definition.figures or usual_charts)(records)],
     )
 
 

@@ -6,15 +6,19 @@ from experiments.report import measures
 from experiments.report.comparisons import TIME, speeds
 from experiments.report.measures import MEASURES, median, select, significant
 
-SCORES = {"test_accuracy": "{}% test accuracy", "test_loss": "a test loss of {}"}
+SCORES = {
+    "test_accuracy": "{}% test accuracy",
+    "test_r2": "a test R² of {}",
+    "test_loss": "a test loss of {}",
+}
 
 
-def ranked(records: Records, contender: str) -> tuple[str, dict[str, float]]:
+def ranked(records: Records, contender: str, column: str = "") -> tuple[str, dict[str, float]]:
     """The column that scores these runs, and the contender's medians by variant, best first."""
     runs = records.finished[records.finished.contender == contender]
-    column = next(column for column in SCORES if column == "test_loss" or runs[column].notna().all())
+    column = column or next((column for column in SCORES if runs[column].notna().all()), "test_loss")
     scores = {variant: median(select(runs, variant), column) for variant in runs.variant.unique()}
-    return column, dict(sorted(scores.items(), key=lambda pair: pair[1], reverse=column == "test_accuracy"))
+    return column, dict(sorted(scores.items(), key=lambda pair: pair[1], reverse=column != "test_loss"))
 
 
 def subject(records: Records) -> str:
@@ -25,9 +29,9 @@ def subject(records: Records) -> str:
     return min(times, key=lambda own: (-len(own[1]), own[1].median()))[0]
 
 
-def summary(records: Records) -> str:
+def summary(records: Records, headline: str) -> str:
     who = subject(records)
-    column, scores = ranked(records, who)
+    column, scores = ranked(records, who, headline)
     best, runs = next(iter(scores)), records.finished[records.finished.contender == who]
     score = SCORES[column].format(MEASURES[column].format(scores[best]))
     sentence = f"{who} reaches {score} in {significant(median(select(runs, best), TIME))} s"

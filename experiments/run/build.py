@@ -50,6 +50,7 @@ def build_experiment(
         contenders=contenders,
         seeds=settings.seeds,
         target_loss=settings.training.target_loss,
+        assessed=True,
     )
     return experiment, data
 
@@ -67,7 +68,9 @@ def _load(settings: ExperimentFile, models: list[ModelSettings], folder: Path) -
     classes, *others = {isinstance(model.loss, CrossEntropy | BinaryCrossEntropy) for model in models}
     if others:
         raise ValueError("variants: some losses make the target a class, and others a number")
-    tokens = set(embedded([describe(model.layers) for model in models]))
+    tokens, *differing = {frozenset(embedded(describe(model.layers))) for model in models}
+    if differing:
+        raise ValueError("variants share their inputs, so all must embed the same columns, or none")
     data = settings.data
     if None in tokens and "scaling" not in data.model_fields_set:  # the numbers are tokens already
         data = data.model_copy(update={"scaling": "raw"})
@@ -112,7 +115,9 @@ def _folder_name(name: str) -> str:
 
 def _check_outputs(variant: Variant, data: Dataset) -> None:
     net = variant.network(data.input_shape, seed=0)
-    found, classes = net.predict(data.x_train[:1], engine="numpy").shape[1:], len(data.class_names)
+    extremes = [extreme(x, axis=0) for x in (data.x_train, data.x_test) for extreme in (np.min, np.max)]
+    found = net.predict(np.stack(extremes), engine="numpy").shape[1:]  # which also tries the largest tokens
+    classes = len(data.class_names)
     loss = variant.loss
     if classes and loss.from_logits == isinstance(net.layers[-1], loss.activation):
         raise ValueError(

@@ -13,11 +13,22 @@ from experiments.datasets.dataset import reading
 from experiments.datasets.settings import DataSettings, Settings
 from experiments.harness.cli import MAX_STEPS
 from experiments.harness.command import MAX_SEEDS
-from ournet.saving.description import rebuild
+from ournet.saving.description import BUILT_IN, rebuild
 
 MAX_BYTES = 2**20
 MAX_PROBLEMS = 3
 MAX_VARIANTS = 100
+
+
+def _spelt_out(value: Any) -> Any:
+    """A class's bare name stands for its table inside other parts too."""
+    if isinstance(value, dict):
+        return {
+            key: own if key in ("type", "name", "columns") else _spelt_out(own) for key, own in value.items()
+        }
+    if isinstance(value, list):
+        return list(map(_spelt_out, value))
+    return {"type": value} if any(value == kind.__name__ for kind in BUILT_IN) else value
 
 
 def _part(role: str, needs: str) -> BeforeValidator:
@@ -26,7 +37,7 @@ def _part(role: str, needs: str) -> BeforeValidator:
     def build(value: Any) -> Any:
         if not isinstance(value, str | dict):
             raise ValueError(f'expected a name or a table such as {{ type = "..." }}, not {value!r}')
-        part = rebuild({"type": value} if isinstance(value, str) else value)
+        part = rebuild({"type": value} if isinstance(value, str) else _spelt_out(value))
         if not hasattr(part, needs):
             raise ValueError(f"{type(part).__name__} is not {role}")
         return part

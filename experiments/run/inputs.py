@@ -19,8 +19,8 @@ def embedded(description: Any) -> Iterator[str | None]:
         before: Any = None
         for part in description.values() if isinstance(description, dict) else description:
             if isinstance(part, dict) and part["type"] == "Embedding":
-                chosen = before.get("columns", []) if isinstance(before, dict) else []
-                yield from [name for name in chosen if isinstance(name, str)] or [None]
+                chosen = before.get("columns", [0]) if isinstance(before, dict) else [0]
+                yield from (name if isinstance(name, str) else None for name in chosen)
             yield from embedded(part)
             before = part
 

@@ -1,5 +1,6 @@
 import io
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.harness import records
 from experiments.run.build import build_experiment
 from experiments.run.cli import main
 from experiments.run.experiment_file import read_experiment_file
@@ -30,7 +32,13 @@ def test_the_example_trains_beside_the_example_network(tmp_path):
     runs = pd.read_csv(tmp_path / "fruit" / "runs.csv").set_index("contender")
     assert runs.test_accuracy.min() > 0.8  # guessing gives a third
     assert runs.test_loss["my_net.py"] == pytest.approx(runs.test_loss["numpy"], rel=1e-2)
-    assert list((tmp_path / "fruit").rglob("*.png"))
+    assert (tmp_path / "fruit/figures/validation.png").exists()
+    assert "always apple,–,–,33.33,33.33" in (tmp_path / "fruit/tables/results.csv").read_text("utf-8")
+    confusion = pd.read_csv(tmp_path / "fruit/tables/confusion.csv", index_col=0)
+    assert confusion.sum(axis=1).to_dict() == {"apple": 20, "lemon": 20, "pear": 20}
+    assert np.trace(confusion) / 60 == pytest.approx(runs.test_accuracy["numpy"])
+    last_point = records.load(tmp_path / "fruit").validation()["fruit"][-1]
+    assert last_point == pytest.approx([1000, runs.train_loss["numpy"], runs.test_loss["numpy"]], rel=1e-3)
 
 
 def test_the_file_becomes_the_definition(tmp_path):
@@ -148,6 +156,8 @@ def from_arrays(folder, x, layers):
     [
         ((4, 6), "", (24,)),
         ((4, 6), '"MaxPooling2D", "Flatten",', (4, 6, 1)),
+        ((4, 6), '{ type = "LSTM", units = 2 },', (4, 6)),
+        ((4,), '{ type = "Conv1D", filters = 2, kernel_size = 2 }, "Flatten",', (4, 1)),
         ((4, 6, 3), '"MaxPooling2D", "Flatten",', (4, 6, 3)),
     ],
 )
@@ -161,3 +171,77 @@ def test_a_category_is_printed_under_an_ascii_locale(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert main([str(edited(tmp_path / "a.toml", {})), "--dry-run"]) == 0
     assert rb"'gr\xfcn'" in sys.stdout.buffer.getvalue()
+
+
+def documented(heading):
+    """The TOML blocks under a heading of the manual."""
+    page = (EXAMPLES.parent / "docs/your-data.md").read_text(encoding="utf-8")
+    return re.findall(r"```toml\n(.*?)```", page.partition(heading)[2], re.DOTALL)
+
+
+def trained(path, model, data):
+    path.write_text(
+        f'{data}\n{model}\n[training]\noptimizer = {{ type = "Adam", learning_rate = 0.02 }}\nepochs = 15'
+    )
+    assert main([str(path), "--contenders", "numpy", "--out", str(path.parent / "out")]) == 0
+    return records.load(path.parent / "out" / path.stem)
+
+
+def test_the_manuals_blocks_take_columns_by_name(tmp_path):
+    data = f"[data]\npath = '{EXAMPLES / 'fruit.csv'}'\ntarget = 'fruit'\nignore = ['id']"
+    stored = trained(tmp_path / "a.toml", documented("## Blocks and sequences")[0], data)
+    embedding, numbers = stored.experiment.variants[0].layers[0].branches
+    assert (embedding[0].columns, numbers[0].columns) == ((3,), (0, 1, 2))
+    assert stored.runs.test_accuracy[0] > 0.8
+
+
+def test_the_manuals_recurrent_model_learns_the_order_of_padded_tokens(tmp_path):
+    x = np.random.default_rng(0).integers(1, 5, (300, 6)) * (np.arange(6) < np.arange(300)[:, None] % 4 + 3)
+    np.savez(tmp_path / "d.npz", x=x, y=x[:, 0] > x[:, 1])
+    data = "[data]\npath = 'd.npz'\ntarget = 'y'"
+    assert (
+        trained(tmp_path / "a.toml", documented("## Blocks and sequences")[1], data).runs.test_accuracy[0]
+        > 0.95
+    )
+
+
+def test_a_column_that_the_inputs_lack_is_named(tmp_path, capsys):
+    path = edited(tmp_path / "a.toml", {"layers = [": 'layers = [{ type = "Columns", columns = ["id"] },'})
+    assert main([str(path), "--data", str(EXAMPLES), "--dry-run"]) == 2
+    assert "'id' is not among the inputs ('width_cm'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("scale_target", [False, True])
+def test_prices_are_compared_with_their_mean_in_their_own_units(tmp_path, capsys, scale_target):
+    size = np.random.default_rng(0).uniform(50, 200, 200)
+    pd.DataFrame({"size": size, "price": 1000 * size}).to_csv(tmp_path / "d.csv", index=False)
+    data = f"[data]\npath = 'd.csv'\ntarget = 'price'\nscale_target = {str(scale_target).lower()}"
+    model = '[model]\nloss = "MeanSquaredError"\nlayers = [{ type = "Dense", units = 1 }]'
+    stored = trained(tmp_path / "a.toml", model, data)
+    assert stored.settings["baseline"]["test_rmse"] == pytest.approx(1000 * size.std(), rel=0.2)
+    assert (stored.runs.test_r2[0] > 0.9) == scale_target
+    printed = capsys.readouterr().out
+    assert ("no better than “always the mean”" in printed) == ("data.scale_target" in printed) != scale_target
+
+
+def test_overfitting_is_seen_and_said(tmp_path, capsys):
+    generator = np.random.default_rng(0)
+    np.savez(tmp_path / "d.npz", x=generator.normal(size=(100, 60)), y=generator.integers(0, 2, 100))
+    model = """[model]
+        loss = "BinaryCrossEntropy"
+        layers = [{ type = "Dense", units = 32 }, "ReLU", { type = "Dense", units = 1 }, "Sigmoid"]"""
+    stored = trained(tmp_path / "noise.toml", model, "[data]\npath = 'd.npz'\ntarget = 'y'")
+    assert "“noise” overfits" in capsys.readouterr().out
+    confusion = stored.curves("noise", "numpy", 0).confusion
+    assert np.trace(confusion) / confusion.sum() == pytest.approx(stored.runs.test_accuracy[0])
+
+
+@pytest.mark.parametrize(
+    ("rate", "advice"), [("0.1", "python -m experiments.check bad.py"), ("1e30", "smaller")]
+)
+def test_a_users_network_that_alone_diverges_is_sent_to_the_check(tmp_path, capsys, rate, advice):
+    bad = "\n_step = Adapter.step\nAdapter.step = lambda *arguments: _step(*arguments) * float('nan')\n"
+    (tmp_path / "bad.py").write_text((EXAMPLES / "my_net.py").read_text(encoding="utf-8") + bad, "utf-8")
+    path = edited(tmp_path / "a.toml", {"0.1": rate, "[data]": 'contenders = ["bad.py"]\n[data]'})
+    assert main([str(path), "--data", str(EXAMPLES), "--out", str(tmp_path / "out"), "--steps", "40"]) == 1
+    assert advice in capsys.readouterr().err.splitlines()[-1]

@@ -210,7 +210,7 @@ def test_one_message_lists_every_problem_with_keys_that_mend_them_all(tmp_path):
 def test_a_column_that_looks_like_an_id_is_remarked_on(tmp_path, name, value, is_id):
     text = f"{name},kind\n" + "".join(f"{value(i)},{i % 2}\n" for i in range(40)) + ",0\n" * 9
     cautions = load(tmp_path, text, missing="fill").cautions
-    assert any(f"{name!r} looks like an ID" in caution for caution in cautions) == is_id
+    assert any(f"IDs are inputs: {name!r}" in caution for caution in cautions) == is_id
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

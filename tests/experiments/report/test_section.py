@@ -75,8 +75,8 @@ def test_the_summary_gives_the_fastest_engines_score_and_speeds(tmp_path):
 
 def test_a_studys_summary_names_the_best_variant(tmp_path):
     losses = {"2 layers": 0.3, "3 layers": 0.1, "4 layers": 0.2}
-    runs = [run(name, "keras", test_loss=loss, test_accuracy=None) for name, loss in losses.items()]
-    assert section(tmp_path, runs, replace(built_in("depth"), verdict=None)).summary == (
+    runs = [run(name, "keras", test_loss=loss) for name, loss in losses.items()]
+    assert section(tmp_path, runs, replace(built_in("depth"), headline="test_loss")).summary == (
         "keras reaches a test loss of 0.100 in 1.00 s with the best of 3 variants, “3 layers”, on one seed."
     )
 
@@ -87,6 +87,12 @@ def test_the_sine_says_when_it_is_cut_short(tmp_path, steps, is_cut):
     sine = replace(sine, variants=[replace(sine.variants[0], steps=steps)])
     section(tmp_path, [run("sine", "numpy")], sine).charts[0].draw(figure := Figure())
     assert ("cut short at 2,000 of 100,000 steps" in figure.axes[0].get_title()) == is_cut
+
+
+@pytest.mark.parametrize(("loss", "is_astray"), [(0.11, False), (1e9, True)])
+def test_a_users_network_that_ends_far_from_ournet_is_sent_to_the_check(tmp_path, loss, is_astray):
+    made = section(tmp_path, [run("digits", "numpy"), run("digits", "mine.py", test_loss=loss)])
+    assert any("python -m experiments.check mine.py" in warning for warning in made.warnings) == is_astray
 
 
 def test_one_seed_has_no_interval_and_no_verdict(tmp_path):
