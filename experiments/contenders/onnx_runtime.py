@@ -17,13 +17,7 @@ from experiments.contenders.base import Predict, Progress, Trace, Trainer, Unsup
 from ournet import Network
 from ournet.engines.threads import allowed_cores
 
-ACTIVATIONS = {
-    "ReLU": "Relu",
-    "Sigmoid": "Sigmoid",
-    "Tanh": "Tanh",
-    "Softmax": "Softmax",
-    "Flatten": "Flatten",
-}
+PLAIN = ("ReLU", "Sigmoid", "Tanh", "Softmax", "Flatten")
 GATES = {"LSTM": [0, 3, 1, 2], "GRU": [0, 1, 2]}  # ONNX's order, as places in Keras's
 
 
@@ -75,14 +69,21 @@ class _Graph:
         layer: Any
         for layer in net.layers:
             kind = type(layer).__name__
-            if kind in ACTIVATIONS:
-                self.add(ACTIVATIONS[kind])
+            if kind in PLAIN:
+                self.add(kind.capitalize())
                 rank = 2 if kind == "Flatten" else rank
             elif kind == "Dense" and layer.use_bias and rank == 2:
                 self.add("Gemm", next(weights), next(weights))
             elif kind == "Dense" and layer.use_bias:
                 self.add("MatMul", next(weights))
                 self.add("Add", next(weights))
+            elif kind == "ZeroPadding1D":
+                self.add("Pad", np.outer(layer.padding, [0, 1, 0]).ravel())
+            elif kind == "Conv1D" and layer.use_bias and layer.padding == "valid":
+                window = {"strides": layer.strides, "dilations": layer.dilation_rate}
+                self.add("Transpose", perm=[0, 2, 1])  # the session cancels those that meet
+                self.add("Conv", next(weights).T, next(weights), **window)
+                self.add("Transpose", perm=[0, 2, 1])
             elif kind == "Embedding" and not layer.mask_zero:
                 self.add("Cast", to=TensorProto.INT32)
                 self.add("Gather", next(weights), constants_first=True)

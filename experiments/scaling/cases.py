@@ -149,7 +149,7 @@ class SequenceCase:
     def variant(self, seconds: float = 0) -> Variant:
         source, name = self.model.split()
         if source == "lstm":
-            layers = ournet.LSTM(32), ournet.Dense(1)  # type: ignore[attr-defined]
+            layers = ournet.LSTM(32), ournet.Dense(1)
             variant = Variant(name, layers, ournet.MeanSquaredError(), ournet.Adam(), None, 0, shuffle=True)
         else:
             (variant,) = (variant for variant in built_in(source).variants if variant.name == name)

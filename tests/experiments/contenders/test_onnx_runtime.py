@@ -3,17 +3,22 @@ import pytest
 
 import ournet
 from experiments.contenders import CONTENDERS, Task, Unsupported
+from ournet import GRU, LSTM, Bidirectional, Conv1D, Dense, Embedding, Flatten, ZeroPadding1D
 
 pytest.importorskip("onnxruntime")
 
 MODELS = {
-    "dense": lambda: ([ournet.Dense(5, "relu"), ournet.Dense(4, "tanh"), ournet.Dense(3, "softmax")], (6,)),
+    "dense": ([Dense(5, "relu"), Dense(4, "tanh"), Dense(3, "softmax")], (6,)),
+    "lstm": ([LSTM(4, return_sequences=True), LSTM(3), Dense(1, "sigmoid")], (5, 2)),
+    "tokens": ([Embedding(4, 3), GRU(5, return_sequences=True), Dense(4, "softmax")], (6,)),
+    "both ways": ([Bidirectional(GRU(3, return_sequences=True)), Bidirectional(LSTM(2))], (5, 1)),
+    "convolution": ([ZeroPadding1D((1, 2)), Conv1D(4, 3, strides=2), Flatten(), Dense(2)], (9, 2)),
 }
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_way_predicts_what_numpy_does(name):
-    (layers, shape), generator = MODELS[name](), np.random.default_rng(0)
+    (layers, shape), generator = MODELS[name], np.random.default_rng(0)
     net = ournet.Network(layers, input_shape=shape, loss=ournet.MeanSquaredError(), optimizer=ournet.SGD())
     net.set_weights([generator.normal(0, 0.4, weight.shape) for weight in net.get_weights()])
     x = generator.integers(0, 4, (7, *shape)).astype(np.float32)
