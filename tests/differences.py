@@ -1,14 +1,17 @@
 """Central differences through a whole network, sharing no code with `ournet.check_gradients`."""
 
-from itertools import chain
-
 import numpy as np
+
+from ournet.support.trees import leaves
 
 
 def assert_gradients_match_differences(net, x, y, probes=6, nudge=1e-6):
-    gradients = chain(*net.backpropagate(x, y).gradients)
+    gradients = leaves(net.backpropagate(x, y).gradients)
     rng = np.random.default_rng(0)
-    for param, gradient in zip(chain(*net.variables.params), gradients, strict=True):
+    for at, (param, gradient) in enumerate(zip(leaves(net.variables.params), gradients, strict=True)):
+        if at not in net.model.trained:
+            assert gradient is None
+            continue
         for index in rng.permutation(param.size)[:probes]:
             original, losses = param.flat[index], []
             for value in (original + nudge, original - nudge):
