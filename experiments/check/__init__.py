@@ -1,1 +1,1 @@
-"""`python -m experiments.check my_net.py`: step a user's network beside Keras and explain any gap."""
+"""`python -m experiments.check my_net.py`: are a user's gradients those of their own loss? If not, why?"""

@@ -1,95 +1,113 @@
-"""The small models on which a network is checked, and the steps that Keras takes on them."""
+"""The small models on which a network is checked, with their weights and batches."""
 
-import os
 from dataclasses import dataclass
-from functools import cache
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
-from experiments.contenders import CONTENDERS
-from experiments.contenders.user_file import ACTIVATIONS, LOSSES
-from ournet import SGD, Dense, Network
-from ournet.layers import Layer
-
-LEARNING_RATE = 0.125
+Weights = list[np.ndarray]  # in Keras's order: kernel, bias, kernel, ...
+# What an adapter is given, one at a time, if its constructor has a parameter of that name.
+OPTIONS = {"momentum": 0.8, "adam": True, "l2": 0.03}
 
 
 @dataclass(frozen=True)
 class Case:
     sizes: tuple[int, ...]  # the input's width, then each layer's
     activations: tuple[str, ...]
-    loss: str
+    loss: str = ""
+    option: str = ""
+    # The habits of the network under test, once they are known.
+    biased: bool = True
+    by_row: bool = False  # it updates after each row
+    rate_shared: bool = False  # and divides the rate among them
 
     def __str__(self) -> str:
         layers = (f"{size} {name}" for size, name in zip(self.sizes[1:], self.activations, strict=True))
-        return f"{' -> '.join([str(self.sizes[0]), *layers])}, {self.loss}"
+        model = " -> ".join([str(self.sizes[0]), *layers])
+        return f"{model}, {self.loss}" + (f", {self.option}={OPTIONS[self.option]}" if self.option else "")
 
     @property
-    def rows(self) -> int:
-        """A batch size unlike any width, so that a shape or a factor shows where it came from."""
-        return next(rows for rows in count(11, 2) if rows not in self.sizes)
+    def optimizer(self) -> str:
+        return "" if self.option == "l2" else self.option
 
-    def network(self) -> Network:
-        layers: list[Layer] = []
-        for size, name in zip(self.sizes[1:], self.activations, strict=True):
-            layers += [Dense(size)] if name == "linear" else [Dense(size), ACTIVATIONS[name]()]
-        loss, optimizer = LOSSES[self.loss](), SGD(LEARNING_RATE)
-        net = Network(layers, input_shape=self.sizes[:1], loss=loss, optimizer=optimizer, dtype="float64")
-        # Biases of zero would hide a forward pass that leaves them out.
-        rng = np.random.default_rng(1)
-        net.set_weights([w if w.ndim == 2 else rng.uniform(0.1, 0.3, w.shape) for w in net.get_weights()])
-        return net
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """Those that an adapter may be asked for after the last activation."""
+        special = {"softmax": ("cross_entropy",), "sigmoid": ("mse", "binary_cross_entropy")}
+        return special.get(self.activations[-1], ("mse",))
 
-    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng([2, step])
-        x, outputs = rng.normal(size=(self.rows, self.sizes[0])), self.sizes[-1]
-        if self.loss == "mse":
-            return x, rng.uniform(size=(self.rows, outputs))
-        return x, (rng.integers(outputs, size=(self.rows, 1)) == np.arange(outputs)).astype(float)
+    @property
+    def classifies(self) -> bool:
+        return self.activations[-1] in ("sigmoid", "softmax")
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """Batch sizes. The first is unlike any width, so that a shape shows where it came from."""
+        return next(rows for rows in count(11, 2) if rows not in self.sizes), 1, 37, 2, 5
+
+    def weights(self, seed: int = 0) -> Weights:
+        """Biases of zero would hide a forward pass that leaves them out."""
+        rng, weights = np.random.default_rng([1, seed]), []
+        for inputs, units in pairwise(self.sizes):
+            kernel, bias = rng.normal(0, inputs**-0.5, (inputs, units)), rng.uniform(0.1, 0.4, units)
+            weights += [kernel, bias * self.biased]
+        return weights
+
+    def batch(self, seed: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        rng, outputs = np.random.default_rng([2, seed]), self.sizes[-1]
+        x = rng.normal(size=(rows, self.sizes[0]))
+        if self.option == "adam":
+            x[:, 1:2] = 0  # as at an image's edge, where only epsilon keeps Adam from 0 / 0
+        if self.classifies:
+            return x, (rng.integers(max(outputs, 2), size=(rows, 1)) == np.arange(outputs)).astype(float)
+        return x, rng.normal(size=(rows, outputs))
 
 
-# With square kernels a transposed one gives wrong numbers, which can be recognised, instead of an exception.
-# With a single output, targets can be broadcast.
-CASES = (
-    Case((6, 6, 6, 6), ("sigmoid", "sigmoid", "linear"), "mse"),
-    Case((5, 5, 5, 5), ("relu", "relu", "softmax"), "cross_entropy"),
-    Case((3, 8, 4, 1), ("relu", "sigmoid", "linear"), "mse"),
-    Case((4, 7, 5, 3), ("sigmoid", "sigmoid", "softmax"), "cross_entropy"),
+# Many textbooks' networks have exactly one hidden layer. With a single output, targets can be broadcast.
+# With seven, a sum taken for a mean gives a factor that no other mistake does.
+MODELS = (
+    Case((7, 7, 7, 7), ("sigmoid", "sigmoid", "linear")),
+    Case((5, 5, 5, 5), ("relu", "relu", "softmax")),
+    Case((3, 8, 4, 1), ("relu", "sigmoid", "linear")),
+    Case((4, 6, 5, 7), ("sigmoid", "sigmoid", "softmax")),
+    Case((4, 6, 5, 7), ("sigmoid", "sigmoid", "sigmoid")),
+    Case((3, 8, 4, 1), ("relu", "relu", "sigmoid")),
+    Case((4, 6, 3, 5, 7), ("linear", "tanh", "relu", "tanh")),
+    Case((4, 6, 7), ("tanh", "relu")),
+    Case((4, 6, 7), ("sigmoid", "sigmoid")),
+    Case((4, 7), ("softmax",)),
+    *(
+        Case((4, 6, outputs), (hidden, last))
+        for hidden in ("sigmoid", "tanh", "relu")
+        for outputs, last in ((7, "linear"), (1, "sigmoid"), (7, "softmax"))
+    ),
 )
 
 
 @dataclass(frozen=True)
 class Step:
-    """One update by one implementation. Weights are in Keras's order: kernel, bias, kernel, ..."""
+    """One update by the user's network."""
 
     x: np.ndarray
     y: np.ndarray
-    before: list[np.ndarray]
-    outputs: list[np.ndarray]  # of each layer after its activation, or of the last alone
+    rate: float
+    before: Weights
     loss: float
-    after: list[np.ndarray]
+    after: Weights
 
     @property
-    def updates(self) -> list[np.ndarray]:
-        return [after - before for before, after in zip(self.before, self.after, strict=True)]
+    def gradients(self) -> Weights:
+        """What plain SGD would have needed to make this update."""
+        return [
+            (old.astype(float) - new) / self.rate for old, new in zip(self.before, self.after, strict=True)
+        ]
+
+    @property
+    def rounding(self) -> float:
+        """How far off those gradients can be, since they were rounded along with the weights."""
+        precision = max(np.finfo(np.result_type(array, np.float32)).eps for array in self.after)
+        return float(4 * precision * max(np.abs(array).max() for array in self.before) / self.rate)
 
 
-@cache
-def keras_steps(case: Case, steps: int) -> list[Step]:
-    CONTENDERS["keras"].set_environment()
-    os.environ["TF_ENABLE_ONEDNN_OPTS"] = (
-        "0"  # it announces itself at any log level, and speed is no aim here
-    )
-    from keras_ref import to_keras
-
-    model = to_keras(case.network(), one_hot=True)  # with each activation inside its Dense layer
-    taken = []
-    for step in range(steps):
-        x, y = case.batch(step)
-        before, signals = model.get_weights(), [x]
-        for layer in model.layers:
-            signals.append(np.asarray(layer(signals[-1])))
-        loss = model.train_on_batch(x, y, return_dict=True)["loss"]
-        taken.append(Step(x, y, before, signals[1:], float(loss), model.get_weights()))
-    return taken
+def describe_weight(index: int) -> str:
+    return f"layer {index // 2 + 1}, {('kernel', 'bias')[index % 2]}"

@@ -1,199 +1,212 @@
-"""Recognise the usual mistakes. Each is named only if making it on purpose gives the user's numbers."""
+"""Name a mistake only if making it on purpose gives the user's numbers, and no rival does as well."""
 
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from experiments.check.cases import LEARNING_RATE, Case, Step
-from experiments.check.imitation import Slip, forward, gradients
+from experiments.check.cases import Case, Step, describe_weight
+from experiments.check.conventions import TERMS, Convention, updates
+from experiments.check.differences import close
+from experiments.check.findings import Cause
+from experiments.check.reference import Slip, forward
+from ournet import Adam
 
-PARAMETERS = ("kernel", "bias")
-FACTOR_TOLERANCE = 1e-4
-FLOAT32_ROUNDING = 1e-5
-
-
-class Cause(NamedTuple):
-    name: str
-    advice: str
-
-
-TRANSPOSED = "a transposed kernel"
-BROADCAST = Cause(
-    "targets broadcast to n x n", "shapes (n, 1) and (n,) were combined; keep outputs and targets both (n, 1)"
-)
-SHAPES = Cause(
-    "shapes that do not fit", "kernels are (inputs, units) and batches (rows, inputs); is one transposed?"
-)
-SLIPS = {
+TRANSPOSED, OTHER_LAYER = "a transposed kernel", "the wrong layer's output"
+AXIS = Cause("softmax over the wrong axis", "each row must sum to 1: sum with axis=1, keepdims=True")
+OWN_OUTPUT = Cause(OTHER_LAYER, "an activation's derivative is taken at that same layer's output")
+BROADCAST = Cause("targets broadcast to n x n", "shapes (n, 1) and (n,) were combined; keep both (n, 1)")
+UNSUMMED = Cause("a bias gradient not summed over the rows", "it is delta.sum(axis=0)")
+FORWARD_SLIPS = {
+    Slip.FORWARD_TRANSPOSED: Cause(TRANSPOSED, "kernels are (inputs, units): a layer is x @ kernel + bias"),
+    Slip.NO_ACTIVATION: Cause("a missing activation", "a layer's output is the value after its activation"),
+}
+TWICE = "output - y is already the delta of the sums under cross-entropy, and each derivative counts once"
+BACKWARD_SLIPS = {
     Slip.EARLY_UPDATE: Cause(
         "weights updated before their delta was passed back",
-        "compute delta @ kernel.T first, then change the kernel",
-    ),
-    Slip.FORWARD_TRANSPOSED: Cause(
-        TRANSPOSED, "kernels are (inputs, units), so a layer is x @ kernel + bias"
+        "compute delta @ kernel.T, then change the kernel",
     ),
     Slip.BACKWARD_TRANSPOSED: Cause(TRANSPOSED, "the delta goes back as delta @ kernel.T"),
     Slip.GRADIENT_TRANSPOSED: Cause(TRANSPOSED, "its gradient is x.T @ delta, not delta.T @ x"),
-    Slip.NO_BIAS: Cause(
-        "a bias never added", "a layer is x @ kernel + bias, with the biases that the adapter is given"
+    Slip.GRADIENT_FROM_OUTPUT: Cause(
+        OTHER_LAYER, "a kernel's gradient takes its layer's input, not its output"
     ),
+    Slip.GRADIENT_FROM_SUM: Cause(
+        "the sum in place of the activation", "a kernel's gradient takes the layer below after its activation"
+    ),
+    Slip.BIAS_TOTAL: Cause("delta.sum() for the bias", "each unit has its own gradient: delta.sum(axis=0)"),
     Slip.NO_DERIVATIVE: Cause("a missing activation derivative", "multiply the delta by it at every layer"),
-    Slip.BROADCAST_TARGETS: BROADCAST,
-    Slip.BROADCAST_OUTPUTS: BROADCAST,
+    Slip.ERROR_PASSED_BACK: Cause(
+        "the error passed back in place of the delta", "multiply it by the derivative first, then by kernel.T"
+    ),
+    Slip.DERIVATIVE_OF_OUTPUT: Cause(
+        "the derivative applied to the activation", "a function such as sigmoid_prime(z) was given a, not z"
+    ),
+    Slip.DERIVATIVE_FROM_SUM: Cause(
+        "the sum in place of the activation", "a formula such as a * (1 - a) was given z, not a"
+    ),
+    Slip.DERIVATIVE_FROM_BELOW: OWN_OUTPUT,
+    Slip.DERIVATIVE_FROM_ABOVE: OWN_OUTPUT,
+    Slip.DERIVATIVE_TWICE: Cause("{}'s derivative applied twice", TWICE),
+    Slip.DIAGONAL_TWICE: Cause("softmax's derivative applied twice", TWICE),
 }
 
 
-def agree(yours: np.ndarray, expected: np.ndarray, tolerance: float) -> bool:
-    """Equal to within `tolerance`, which is relative for values above 1."""
-    scale = max(1, np.abs(expected).max())
-    return yours.shape == expected.shape and bool((np.abs(yours - expected) <= tolerance * scale).all())
+def in_outputs(case: Case, weights: list, x: np.ndarray, yours: list, tolerance: float) -> list[Cause]:
+    if case.activations[-1] == "softmax" and len(x) > 1 and yours[-1].shape == (len(x), case.sizes[-1]):
+        totals = (yours[-1].sum(axis=0), yours[-1].sum(), yours[-1])
+        if any(close(total, np.ones_like(total), tolerance) for total in totals):
+            return [AXIS]
+    matches = []
+    for (slip, cause), layers in product(FORWARD_SLIPS.items(), _places(case)):
+        outputs = forward(case, weights, x, slip, layers)[1][-len(yours) :]
+        if all(close(*pair, tolerance) for pair in zip(yours, outputs, strict=True)):
+            matches.append([cause])
+    return _unrivalled(matches)
 
 
-def explain(case: Case, taken: list[Step], keras: Step, tolerance: float) -> tuple[Cause, ...]:
-    """Why the last of the steps `taken` is not Keras's."""
-    step = taken[-1]
-
-    def gives_the_outputs(outputs: list[np.ndarray]) -> bool:
-        return all(agree(a, b, tolerance) for a, b in zip(step.outputs[::-1], outputs[::-1], strict=False))
-
-    if not gives_the_outputs(keras.outputs):
-        slips = (Slip.FORWARD_TRANSPOSED, Slip.NO_BIAS)
-        return tuple(SLIPS[slip] for slip in slips if gives_the_outputs(forward(case, step, slip)[1]))[:1]
-    causes = [*_explain_loss(case, step, keras, tolerance), *_explain_updates(case, taken, tolerance)]
-    if BROADCAST in causes:  # which throws the other factors off
-        return (BROADCAST,)
-    return tuple(dict.fromkeys(causes))
-
-
-def explain_start(yours: np.ndarray, given: np.ndarray, tolerance: float) -> tuple[Cause, ...]:
-    """Why a weight is not the one that the adapter was given."""
-    if agree(yours.T, given, tolerance):
-        return (Cause(TRANSPOSED, "the adapter takes and returns kernels as (inputs, units)"),)
-    advice = "start from the kernels and biases that the adapter is given"
-    return explain_small(yours, given) or (Cause("other initial weights", advice),)
+def in_gradients(convention: Convention, steps: Sequence[Step], tolerance: float) -> list[Cause]:
+    """Look for a way to backpropagate of which each gradient is a multiple, in both of two steps."""
+    case, matches = convention.case, []
+    if not case.biased and any(bias.any() for bias in steps[0].gradients[1::2]):
+        return [Cause("a bias never added", "the biases are updated, but do not reach the outputs")]
+    for slip, layers in [(None, range(0)), *product(BACKWARD_SLIPS, _places(case))]:
+        named = _name_factors(convention, steps, _factors(convention, steps, tolerance, slip, layers))
+        if named is None:
+            continue
+        if slip:
+            kinds = {case.activations[layer] for layer in layers} - {"linear", "relu"}
+            name, advice = BACKWARD_SLIPS[slip]
+            named.insert(0, Cause(name.format(kinds.pop() if len(kinds) == 1 else "an activation"), advice))
+        matches.append(named)
+    return _unrivalled(matches)
 
 
-def explain_small(yours: np.ndarray, expected: np.ndarray) -> tuple[Cause, ...]:
-    advice = f"look for float32 or an epsilon in a logarithm, or pass --tolerance {FLOAT32_ROUNDING:g}"
-    return (Cause("a very small difference", advice),) if agree(yours, expected, FLOAT32_ROUNDING) else ()
-
-
-def explain_exception(error: BaseException, case: Case) -> tuple[Cause, ...]:
-    """No width equals the batch size, so an array of batch × batch can only come from broadcasting."""
-    square = (case.rows, case.rows)
-    variables = [
-        value for frame, _ in traceback.walk_tb(error.__traceback__) for value in frame.f_locals.values()
-    ]
-    if any(isinstance(value, np.ndarray) and value.shape == square for value in variables):
-        return (BROADCAST,)
-    if re.search(rf"\({case.rows}, ?{case.rows}\)", str(error)):
-        return (BROADCAST,)
-    if re.search("mismatch in its core dimension|not aligned|broadcast", str(error)):
-        return (SHAPES,)
-    return ()
-
-
-def _explain_loss(case: Case, step: Step, keras: Step, tolerance: float) -> list[Cause]:
-    if agree(np.array(step.loss), np.array(keras.loss), tolerance):
-        return []
-    if case.sizes[-1] == 1:
-        every_pair = np.mean(np.square(keras.outputs[-1] - step.y.ravel()))
-        if _name_factor(step.loss / every_pair, case, "the loss") is not None:
+def in_loss(case: Case, steps: Sequence[Step], tolerance: float) -> list[Cause]:
+    """For a returned loss of no known form."""
+    outputs = [forward(case, step.before, step.x)[1][-1] for step in steps]
+    if case.sizes[-1] == 1 and len(steps[0].x) > 1:
+        every_pair = np.array([np.mean((a - step.y.T) ** 2) for a, step in zip(outputs, steps, strict=True)])
+        ratios, rows = [step.loss for step in steps] / every_pair, np.array([len(step.x) for step in steps])
+        if any(_constant(ratios / rows**power) for power in range(3)):
             return [BROADCAST]
-    return _name_factor(step.loss / keras.loss, case, "the loss") or []
-
-
-def _explain_updates(case: Case, taken: list[Step], tolerance: float) -> list[Cause]:
-    """Find a way to backpropagate of which every update is a multiple, and then name the multiples."""
-    step = taken[-1]
-    if any(before.shape != after.shape for before, after in zip(step.before, step.after, strict=True)):
-        if any(bias.size % case.rows == 0 for bias in step.after[1::2]):
-            return [Cause("a bias gradient not summed over the rows", "it is delta.sum(axis=0)")]
-        return [SHAPES]
-    for slip in Slip:
-        expected = [-LEARNING_RATE * gradient for gradient in gradients(case, step, slip)]
-        factors = [_factor(*pair, tolerance) for pair in zip(step.updates, expected, strict=True)]
-        if np.isfinite(factors).all():
-            return ([SLIPS[slip]] if slip in SLIPS else []) + list(_name_factors(factors, case))
-    if len(taken) > 1:
-        extra = step.updates[-2] + LEARNING_RATE * gradients(case, step, Slip.NONE)[-2]
-        if (share := _factor(extra, taken[-2].updates[-2], tolerance)) > 0:
-            advice = (
-                f"each update adds {share:.3g} times the one before; reset the gradients, and use no momentum"
-            )
-            return [Cause("gradients carried over", advice)]
+    for loss, summed in product(case.losses, (False, True)):
+        factors = _factors(Convention(case, loss, summed), steps, tolerance)[:, :: 1 if case.biased else 2]
+        if factors[0, 0] > 0 and _constant(factors):
+            advice = f"the updates descend the {TERMS[loss]}; return that loss, as it was before the update"
+            return [Cause("another loss returned", advice)]
     return []
 
 
-def _factor(yours: np.ndarray, expected: np.ndarray, tolerance: float) -> float:
+def in_updates(option: str, gradients: np.ndarray, taken: np.ndarray, steps: Sequence[Step]) -> list[Cause]:
+    """For updates, one row for each step, of which the last is not what the gradients call for."""
+    plain, rows = -steps[-1].rate * gradients, [len(step.x) for step in steps]
+    if option and close(taken, plain, 1e-3):
+        return [Cause(f"{option} without effect", "the updates are plain SGD's; keep the averages")]
+    if option == "adam":
+        mean, square = updates(Adam(), gradients)[1]
+        uncorrected = -steps[-1].rate * mean / (np.sqrt(square) + 1e-8)
+        large = square > 1e-9  # where epsilon plays no part
+        if large.any() and close(taken[large], uncorrected[large], 1e-2):
+            return [Cause("no bias correction", "divide each average by 1 - beta**t, with t from 1")]
+    if option or len(steps) < 2:
+        return []
+    if rows[-1] != rows[0] and close(taken[-1], plain[-1] * rows[-1] / rows[0], 1e-3):
+        return [Cause("the first batch's size kept", "divide by the rows of the current batch")]
+    extra = taken[-1] - plain[-1]
+    off = np.abs(extra) > 1e-3 * np.abs(taken[-1]).max()
+    if off.sum() > 2 and (share := _factor(extra[off], taken[-2, off], 1e-3, 0)) > 0:
+        advice = f"each update adds {share:.3g} times the one before; reset them, and use no momentum"
+        return [Cause("gradients carried over", advice)]
+    return []
+
+
+def in_exception(error: BaseException, case: Case) -> list[Cause]:
+    """No width equals the first batch's size, so an array of that size squared comes from broadcasting."""
+    rows, frames = case.rows[0], traceback.walk_tb(error.__traceback__)
+    shapes = [getattr(value, "shape", ()) for frame, _ in frames for value in frame.f_locals.values()]
+    square = (rows, rows) in shapes or re.search(rf"\({rows}, ?{rows}\)", str(error))
+    return [BROADCAST] if square and case.sizes[-1] == 1 else []
+
+
+def _places(case: Case) -> set[range]:
+    """Where a mistake may be made: in every layer, in the hidden ones, or in one."""
+    depth = len(case.activations)
+    return {range(depth), range(depth - 1), *(range(layer, layer + 1) for layer in range(depth))}
+
+
+def _unrivalled(explanations: list[list[Cause]]) -> list[Cause]:
+    """The shortest explanation, unless another as short names other causes."""
+    fewest = min(map(len, explanations), default=0)
+    shortest = {tuple(dict(causes)): causes for causes in explanations if len(causes) == fewest}
+    return shortest.popitem()[1] if len(shortest) == 1 else []
+
+
+def _factor(yours: np.ndarray, expected: np.ndarray, tolerance: float, rounding: float) -> float:
     """The number c with yours = c × expected, or NaN if there is none."""
-    if agree(yours, expected, tolerance):
-        return 1.0
-    factor = float(np.vdot(yours, expected) / np.vdot(expected, expected)) if expected.any() else np.nan
-    return factor if agree(yours, factor * expected, tolerance) else np.nan
+    for factor in (1.0, 0.0, np.vdot(yours, expected) / np.vdot(expected, expected)):
+        if close(yours, factor * expected, tolerance, rounding):
+            return factor
+    return np.nan
 
 
-def _name_factors(factors: list[float], case: Case) -> Iterator[Cause]:
-    groups: dict[str, list[int]] = {}
-    for index, factor in enumerate(factors):
-        groups.setdefault(f"{factor + 0.0:.4g}", []).append(index)
-    for text, indices in groups.items():
-        where, factor = _describe(indices, len(factors)), factors[indices[0]]
-        if factor == 0:
-            for kind in sorted({PARAMETERS[index % 2] for index in indices}):
-                yield Cause(f"a {kind} never updated", f"the update of {where} is zero")
-        elif (named := _name_factor(factor, case, f"the update of {where}")) is not None:
-            yield from named
+def _factors(form: Convention, steps: Sequence[Step], tolerance: float, *slip: Any) -> np.ndarray:
+    """One row for each step, and one column for each weight."""
+    factors = []
+    for step in steps:
+        pairs = zip(step.gradients, form.gradients(step, *slip), strict=True)
+        factors.append([_factor(yours, expected, tolerance, step.rounding) for yours, expected in pairs])
+    return np.array(factors)
+
+
+def _constant(values: np.ndarray) -> bool:
+    return close(values, np.full_like(values, values.flat[0]), 1e-3)
+
+
+def _name_factors(convention: Convention, steps: Sequence[Step], factors: np.ndarray) -> list[Cause] | None:
+    """One cause for each distinct factor. None unless each is a constant times a power of the rows."""
+    rows, causes = np.array([len(step.x) for step in steps], float), []
+    left = [index for index in range(factors.shape[1]) if not close(factors[:, index], np.ones(2), 0)]
+    while left:
+        factor = factors[:, left[0]]
+        power = next((power for power in (0, 1, -1) if _constant(factor / rows**power)), None)
+        if power is None:
+            return None
+        group = [index for index in left if close(factors[:, index], factor, 1e-3)]
+        left = [index for index in left if index not in group]
+        everything = range(factors.shape[1])
+        kinds = {"weight": everything, "kernel": everything[::2], "bias": everything[1::2]}
+        kind = next((kind for kind, members in kinds.items() if list(members) == group), None)
+        kind = "weight" if kind == "kernel" and not convention.case.biased else kind
+        where = f"every {kind}" if kind else " and ".join(map(describe_weight, group)).replace(", ", "'s ")
+        if factor[0] == 0:
+            kind = " and a ".join(name for name in ("kernel", "bias") if set(group) & set(kinds[name]))
+            causes.append(Cause(f"a {kind} never updated", f"the update of {where} is zero"))
         else:
-            yield Cause(
-                "a wrong factor", f"the update of {where} is {text} times Keras's; is the rate the given one?"
-            )
+            name, advice = _name_factor(convention, factor[0] / rows[0] ** power, power)
+            fact = f"in step 1 the update of {where} is {factor[0]:.4g} times what your loss calls for"
+            causes.append(Cause(name, f"{fact}; {advice}"))
+    return causes
 
 
-def _describe(indices: list[int], total: int) -> str:
-    for name, members in (
-        ("weight", range(total)),
-        ("kernel", range(0, total, 2)),
-        ("bias", range(1, total, 2)),
-    ):
-        if indices == list(members):
-            return f"every {name}"
-    return " and ".join(f"layer {index // 2 + 1}'s {PARAMETERS[index % 2]}" for index in indices)
-
-
-def _name_factor(factor: float, case: Case, what: str) -> list[Cause] | None:
-    """The fewest mistakes whose factors multiply to `factor`, or None."""
-    rows, outputs = case.rows, case.sizes[-1]
-    choices: list[list[tuple[float, str, str]]] = [
-        [(-1, "a wrong sign", "the error is output - target, and the step goes against the gradient")],
-        [
-            (
-                0.5,
-                "a missing factor 2",
-                "Keras's squared error has no 1/2, so its derivative is 2 (output - target)",
-            ),
-            (2, "an extra factor 2", "only the derivative of the squared error has one"),
-        ],
-        [
-            (rows, "sum for mean", f"divide by the number of rows in the batch ({rows} here)"),
-            (1 / rows, "a mean taken twice", f"divide by the number of rows ({rows} here) only once"),
-        ],
-        [
-            (outputs, "sum for mean", f"the squared error is averaged over the outputs ({outputs} here) too")
-            if case.loss == "mse"
-            else (1 / outputs, "mean for sum", f"cross-entropy is summed over the classes ({outputs} here)")
-        ],
-    ]
-    combinations = (
-        [made for made in picks if made] for picks in product(*([None, *options] for options in choices))
-    )
-    for made in sorted(combinations, key=len):
-        if abs(factor / np.prod([multiple for multiple, _, _ in made]) - 1) < FACTOR_TOLERANCE:
-            return [
-                Cause(name, f"{what} is {factor:.4g} times Keras's; {advice}") for _, name, advice in made
-            ]
-    return None
+def _name_factor(convention: Convention, constant: float, power: int) -> Cause:
+    """For the factor `constant` × rows ** `power`."""
+    outputs, alike = convention.case.sizes[-1], "divide the loss and the gradient by the same counts"
+    halving = "error**2 has the derivative 2 * error, and 0.5 * error**2 has error"
+    fewer = "mean for sum" if convention.summed else "a mean taken twice"
+    of_rows = {0: {}, 1: {"sum for mean": alike}, -1: {fewer: alike}}[power]
+    signs = {1: {}, -1: {"a wrong sign": "a step goes against the gradient"}}
+    halves = {1: {}, 0.5: {"a missing factor 2": halving}, 2: {"an extra factor 2": halving}}
+    of_outputs = {outputs: {"sum for mean": alike}, 1 / outputs: {"mean for sum": alike}, 1: {}}
+    for sign, half, share in product(signs, halves if convention.loss == "mse" else [1], of_outputs):
+        made = signs[sign] | halves[half] | of_rows | of_outputs[share]
+        if made and close(constant, sign * half * share, 1e-3):
+            return Cause(" and ".join(made), "; ".join(dict.fromkeys(made.values())))
+    divisor = 1 / constant
+    if power == 1 and not convention.summed and divisor > 1 and close(divisor, round(divisor), 1e-4):
+        return Cause("a fixed batch size", f"it divides by {divisor:.0f} whatever the number of rows")
+    return Cause("a wrong factor", "look at the rate, and at constants in the loss and the derivatives")

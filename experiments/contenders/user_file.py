@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import importlib.util
+import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+import ournet
 from experiments.contenders.base import Progress, Task, Trace, Trainer, Unsupported, no_progress
-from ournet import SGD, CrossEntropy, Dense, MeanSquaredError, Network, ReLU, Sigmoid, Softmax, Tanh
+from ournet import L2, SGD, Adam, Dense, Network
 
-ACTIVATIONS = {"relu": ReLU, "sigmoid": Sigmoid, "tanh": Tanh, "softmax": Softmax}
-LOSSES = {"mse": MeanSquaredError, "cross_entropy": CrossEntropy}
+ACTIVATIONS: dict[str, type[ournet.Activation]] = {
+    "relu": ournet.ReLU,
+    "sigmoid": ournet.Sigmoid,
+    "tanh": ournet.Tanh,
+    "softmax": ournet.Softmax,
+}
+LOSSES = {
+    "mse": ournet.MeanSquaredError,
+    "cross_entropy": ournet.CrossEntropy,
+    "binary_cross_entropy": ournet.BinaryCrossEntropy,
+}
 METHODS = ("step", "outputs", "weights")
 MODULE_NAME = "users_network"
 
@@ -23,8 +35,8 @@ class AdapterError(ValueError):
     """The file does not keep to the adapter's interface."""
 
 
-def load_adapter(path: Path) -> Callable[..., Any]:
-    """Run the user's file as a module, with its neighbours importable, and return its `Adapter`."""
+def run_file(path: Path) -> ModuleType:
+    """Run the user's file as a module, with its neighbours importable."""
     spec = importlib.util.spec_from_file_location(MODULE_NAME, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise AdapterError(f"{path} is not a Python file")
@@ -33,25 +45,42 @@ def load_adapter(path: Path) -> Callable[..., Any]:
         sys.path.append(folder)  # last, so that the user's keras.py or random.py hides no library
     # Not through the loader: its cached bytecode can miss an edit made within the same second.
     exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
+    return module
+
+
+def find_adapter(module: ModuleType) -> Callable[..., Any]:
     adapter: Any = getattr(module, "Adapter", None)
     if not all(callable(getattr(adapter, method, None)) for method in METHODS):
         raise AdapterError(
-            f"{path} needs a class Adapter with the methods {', '.join(METHODS)}; see docs/your-network.md"
+            f"{module.__file__} needs a class Adapter with the methods {', '.join(METHODS)}; "
+            "see docs/your-network.md"
         )
     return adapter
 
 
-class UserNetwork:
-    """An adapter, started from the weights of `net`, with what it returns put into one form."""
+def known_losses(adapter: Callable[..., Any]) -> Collection[str]:
+    losses = getattr(adapter, "losses", None)
+    if isinstance(losses, str):
+        return [losses]
+    return losses if isinstance(losses, Collection) and losses else ("mse", "cross_entropy")
 
-    def __init__(self, adapter: Callable[..., Any], net: Network) -> None:
-        activations, loss = _plain_model(net)
-        weights = [array.copy() for array in net.get_weights()]
-        self.depth = len(activations)
+
+class UserNetwork:
+    """An adapter, started from `weights` in Keras's order, with what it returns put into one form."""
+
+    def __init__(
+        self,
+        adapter: Callable[..., Any],
+        weights: list[np.ndarray],
+        activations: Sequence[str],
+        loss: str,
+        rate: float,
+        **options: float,
+    ) -> None:
+        self.depth, self.rate = len(activations), rate
+        self.no_biases = [np.zeros_like(bias) for bias in weights[1::2]]
         try:
-            self.adapter = adapter(
-                weights[::2], weights[1::2], activations, loss, net.optimizer.learning_rate
-            )
+            self.adapter = adapter(weights[::2], weights[1::2], list(activations), loss, rate, **options)
         except NotImplementedError as error:
             raise Unsupported(str(error) or "the adapter does not implement this model") from None
 
@@ -69,14 +98,14 @@ class UserNetwork:
             raise AdapterError(
                 f"Adapter.outputs must return one array or {self.depth}, not {_shown(returned)}"
             )
-        return [
-            np.array(output).reshape(-1, 1) if np.ndim(output) == 1 else np.array(output)
-            for output in outputs
-        ]
+        arrays = map(np.array, outputs)  # a single row or a single output may have lost its axis
+        return [a.reshape(len(x), -1) if a.ndim < 2 and a.size % len(x) == 0 else a for a in arrays]
 
     def weights(self) -> list[np.ndarray]:
         """Copies, in Keras's order. A bias may be kept as a row or a column."""
         returned = self.adapter.weights()
+        if isinstance(returned, Sequence) and len(returned) == 2 and returned[1] is None:
+            returned = returned[0], self.no_biases
         if not isinstance(returned, Sequence) or [len(part) for part in returned] != [self.depth] * 2:
             raise AdapterError(
                 f"Adapter.weights must return two lists, of {self.depth} kernels and {self.depth} biases"
@@ -88,7 +117,13 @@ class UserNetwork:
 class UserFileTrainer(Trainer):
     def __init__(self, task: Task, path: Path) -> None:
         super().__init__(task)
-        self.network = UserNetwork(load_adapter(path), task.net)
+        adapter = find_adapter(run_file(path))
+        activations, loss, rate, options = _describe(task.net)
+        if loss not in known_losses(adapter):
+            raise Unsupported(f"{loss} is not among Adapter.losses")
+        if missing := options.keys() - inspect.signature(adapter).parameters.keys():
+            raise Unsupported(f"the adapter trains by plain SGD, and takes no {' or '.join(sorted(missing))}")
+        self.network = UserNetwork(adapter, task.net.get_weights(), activations, loss, rate, **options)
 
     def train(self, progress: Progress = no_progress) -> Trace:
         losses = []
@@ -109,14 +144,16 @@ class UserFileTrainer(Trainer):
         return self.network.outputs(x)[-1]
 
 
-def _plain_model(net: Network) -> tuple[list[str], str]:
-    """The names of each dense layer's activation and of the loss. An adapter is told nothing else."""
+def _describe(net: Network) -> tuple[list[str], str, float, dict[str, float]]:
+    """Each dense layer's activation, the loss, the rate and the options. An adapter is told nothing else."""
     activation_names: dict[type, str] = {kind: name for name, kind in ACTIVATIONS.items()}
     activations: list[str] = []
+    penalties = set()
     for layer in net.layers:
         if isinstance(layer, Dense):
-            if not layer.use_bias or layer.kernel_regularizer or layer.bias_regularizer:
-                raise Unsupported("an adapter's layers have a bias and no penalty")
+            if not layer.use_bias or layer.bias_regularizer or not layer.trainable:
+                raise Unsupported("an adapter's layers are all trained, and have a bias with no penalty")
+            penalties.add(layer.kernel_regularizer)
             activations.append("linear")
         elif type(layer) in activation_names and activations[-1:] == ["linear"]:
             activations[-1] = activation_names[type(layer)]
@@ -129,10 +166,18 @@ def _plain_model(net: Network) -> tuple[list[str], str]:
         raise Unsupported(f"an adapter is not told of the loss {net.loss}")
     if "softmax" in activations[:-1] or (activations[-1] == "softmax") != (loss == "cross_entropy"):
         raise Unsupported("an adapter has softmax only as the last layer, and only with cross-entropy")
-    rate = net.optimizer.learning_rate
-    if not isinstance(rate, float | int) or net.optimizer != SGD(rate):
-        raise Unsupported("an adapter trains by plain SGD at a constant rate")
-    return activations, loss
+    if loss == "binary_cross_entropy" and activations[-1] != "sigmoid":
+        raise Unsupported("an adapter has binary cross-entropy only after a sigmoid")
+    if len(net.input_shape) != 1:
+        raise Unsupported("an adapter takes flat rows")
+    penalty = penalties.pop()
+    if penalties or not isinstance(penalty, L2 | None):
+        raise Unsupported("an adapter's only penalty is the same L2 on every kernel")
+    rate, momentum = net.optimizer.learning_rate, getattr(net.optimizer, "momentum", 0.0)
+    if not isinstance(rate, float | int) or net.optimizer not in (SGD(rate, momentum), Adam(rate)):
+        raise Unsupported("an adapter trains by plain SGD, momentum or Adam's defaults, at a constant rate")
+    options = {"momentum": momentum, "adam": net.optimizer == Adam(rate), "l2": penalty.l2 if penalty else 0}
+    return activations, loss, rate, {name: value for name, value in options.items() if value}
 
 
 def _shown(value: Any) -> str:
