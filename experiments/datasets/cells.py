@@ -10,14 +10,15 @@ FRACTION = re.compile(r"[-+−]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 NUMBER_LIKE = re.compile(r"(?:[A-Z]{3}\s)?[\W_]*\d")  # "1Story" and "10-19" as well as "12 kg"
 
+_CURRENCY = "[$€£¥₹]|USD|EUR|GBP|CHF|JPY|INR"
 _AMOUNT = r"[-+−]?\d[\d.,'\s]*"
 # A lone capital counts only after a space, since "4G" and "2A" are labels.
 _UNIT = (
-    r"[%‰°$€£¥\"'].*|[mgls]|(?<=\s)[A-Z]{1,3}|(?i:[kcmµn][mgls]|[kmgt]b|[km]?(?:wh|hz|pa|cal)|kw|cc|hp|in|ft|mi"
-    r"|mph|oz|h|(?:lb|hr|yr|sec|min|second|minute|hour|day|week|month|year|mile|met(?:er|re)|gram)s?)"
+    r"[%‰°\"'].*|[mgls]|(?<=\s)[A-Z]|(?i:[kcmµn][mgls]|[kmgt]b|[km]?(?:wh|hz|pa|cal)|kw|cc|hp|in|ft|mi|mph|oz"
+    r"|h|(?:lb|hr|yr|sec|min|second|minute|hour|day|week|month|year|mile|met(?:er|re)|gram)s?)"
 )
 QUANTITY = re.compile(
-    rf"(?:[A-Z]{{3}}\s|-?[$€£¥₹(]\s?)?{_AMOUNT}(?:\)|(?:{_UNIT})[23²³]?(?:/\w+)?)?"  # "$5", "(3)", "7.4 cm"
+    rf"(?:-?(?:{_CURRENCY}|\()\s?)?{_AMOUNT}(?:\)|{_CURRENCY}|(?:{_UNIT})[23²³]?(?:/\w+)?)?"  # "$5", "7.4 cm"
     r"|\d+[-/]\w+[-/]\d+.*|\d+:\d\d.*"  # a date or a time
 )
 

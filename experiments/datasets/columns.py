@@ -64,7 +64,7 @@ class Column:
                 mending.pop("ignore", None)
             self.problems.add(f"{path}, row {line}, column {self.name!r}: {problem}{rows}", **mending)
 
-    def values(self) -> pd.Series:
+    def values(self) -> np.ndarray:
         """Floats or text, with NaN where a value is missing."""
         # "None" is an ordinary category, where "NA" or "?" is one only if the user says so.
         gaps = {""} if self.declared else MISSING - {"none"} if self.is_text else MISSING
@@ -72,7 +72,9 @@ class Column:
         meanings = self._categories(missing) if self.is_text else self._numbers()
         if self.problems.settings.missing == "error":
             self.complain(missing, "the value is missing ({})", missing="fill")
-        return self.cells.map(meanings).astype(object if self.is_text else float)
+        return np.array(
+            [meanings.get(c, np.nan) for c in self.cells.tolist()], object if self.is_text else float
+        )
 
     def _numbers(self) -> dict[str, float]:
         large = [cell for cell, number in self.numbers.items() if abs(number) > LARGEST_VALUE]
@@ -84,7 +86,7 @@ class Column:
             self.complain(self.words, f"{marks}; grouped digits need data.thousands", thousands=grouping[0])
         elif self._words_parse(NumberFormat("," if decimal == "." else ".")):
             self.complain(self.words, f"{marks} (data.decimal)")
-        elif len(self.counts) <= min(FEW_LABELS, len(self.cells) // 4):
+        elif len(self.counts) <= min(FEW_LABELS if self.numbers else MAX_CATEGORIES, len(self.cells) // 10):
             self.complain(self.words, problem, categorical=self.name)
         else:
             self.complain(self.words, problem, ignore=self.name)

@@ -3,6 +3,7 @@
 import csv
 import unicodedata
 import warnings
+from collections import Counter
 from itertools import islice, product
 from pathlib import Path
 from typing import TextIO
@@ -50,9 +51,14 @@ def read_table(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str]:
     return _named(pd.Series(header or range(1, width + 1)).astype(str), cells, path), delimiter
 
 
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
 def _filled_cells(line: str, delimiter: str) -> dict[int, str]:
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return {position: cell.strip() for position, cell in enumerate(cells, 1) if cell.strip()}
+    return {
+        position: cell.strip() for position, cell in enumerate(_cells(line, delimiter), 1) if cell.strip()
+    }
 
 
 def _header(lines: list[str], target: str | int, path: Path) -> tuple[int, str, int]:
@@ -69,11 +75,13 @@ def _header(lines: list[str], target: str | int, path: Path) -> tuple[int, str, 
 
 
 def _first_row(lines: list[str]) -> tuple[int, str, int]:
-    """As `_header`, for a file without one. The comma is tried late, since it may be a decimal mark."""
-    rows = [line for line in lines if line.strip()]
-    delimiter = next((d for d in "\t;|," if 2 * sum(d in row for row in rows) > len(rows)), " ")
-    widths = [max(_filled_cells(line, delimiter), default=0) for line in lines]
-    return next((above for above, width in enumerate(widths) if width > 1), 0), delimiter, max(widths)
+    """As `_header`, for a file without one: the delimiter is that which cuts the most rows alike."""
+    # The comma loses a tie, since it may be a decimal mark.
+    shapes = Counter((d, len(_cells(line, d))) for d in ";\t|," for line in lines if d in line.strip())
+    delimiter, rows = next(((d, n) for (d, width), n in shapes.most_common() if width > 1), (" ", 0))
+    delimiter = delimiter if 2 * rows > sum(bool(line.strip()) for line in lines) else " "
+    above = next((above for above, line in enumerate(lines) if delimiter in line.strip()), 0)
+    return above, delimiter, max(max(_filled_cells(line, delimiter), default=0) for line in lines)
 
 
 def _parse(file: TextIO, above: int, delimiter: str, width: int) -> pd.DataFrame:

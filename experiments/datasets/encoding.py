@@ -19,9 +19,9 @@ def encoded(
     """
     numbers, categories = rows.inputs.select_dtypes(float), rows.inputs.select_dtypes(exclude=float)
     gaps = numbers.isna()
-    added = {name: gaps[[name]].to_numpy() for name in numbers if gaps[name].iloc[train].any()}
+    added = {name: gaps[[name]].to_numpy() for name in gaps.columns[gaps.iloc[train].any()]}
     rows.notes += [f"numeric inputs: {listed(numbers)}"] * (not numbers.empty)
-    if filled := [name for name in numbers if gaps[name].any()]:
+    if filled := list(gaps.columns[gaps.any()]):
         rows.notes.append(f"gaps filled with the training rows' median: {listed(filled)}")
     width, unseen = len(numbers.columns) + len(added), []
     for name, column in categories.fillna("").items():
@@ -36,7 +36,7 @@ def encoded(
             unseen.append(f"{name!r} ({listed(new.unique(), 3)}, in {len(new):,} of {len(test):,} rows)")
     if unseen:
         rows.cautions.append(f"The test rows hold categories that no training row has: {'; '.join(unseen)}.")
-    complete = numbers.fillna(numbers.iloc[train].median()).fillna(0).to_numpy(float)
+    complete = np.where(gaps, numbers.iloc[train].median().fillna(0), numbers).astype(float)
     parts = zip(scaled(complete, train, test, scaling, dtype), (train, test), strict=True)
     x_train, x_test = (
         np.hstack([x, *(more[part] for more in added.values())], dtype=dtype) for x, part in parts

@@ -46,7 +46,7 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool, tokens: C
     values, ids = {}, []
     for name in used:
         column = Column(text[name], number_format, problems, name in declared, name in inputs)
-        values[name] = column.values().to_numpy()
+        values[name] = column.values()
         if name in targets and column.is_text and not classes:
             problem = "the target is text, but the loss is for numbers. Use CrossEntropy to classify"
             column.complain(column.words or column.counts, problem)
@@ -78,11 +78,8 @@ def _number_format(text: pd.DataFrame, delimiter: str, problems: Problems) -> Nu
     """The decimal mark is never guessed between two readings."""
     settings = problems.settings
     cells = (cell for name in text for cell in set(text[name].tolist()))
-    if (
-        mark := settings.decimal
-        or {".": ",", ",": "."}.get(settings.thousands)
-        or decimal_mark(cells, delimiter)
-    ):
+    given = settings.decimal or {".": ",", ",": "."}.get(settings.thousands)
+    if mark := given or decimal_mark(cells, delimiter):
         return NumberFormat(mark, settings.thousands)
     for name in text:
         if doubtful := set(filter(COULD_BE_THOUSANDS.fullmatch, text[name].tolist())):

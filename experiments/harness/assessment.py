@@ -25,7 +25,9 @@ def confusion(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """Counts by true class and predicted class."""
     outputs = net.predict(x, engine="numpy")
     if outputs.shape[1] == 1:  # the other class gets the threshold
-        outputs = np.hstack([np.full_like(outputs, 0 if net.loss.from_logits else 0.5), outputs])
+        outputs = np.hstack(
+            [np.full_like(outputs, 0 if getattr(net.loss, "from_logits", False) else 0.5), outputs]
+        )
     if (classes := outputs.shape[1]) > MAX_CONFUSED_CLASSES:
         return None
     return np.bincount(classes * y + outputs.argmax(axis=1), minlength=classes**2).reshape(classes, classes)

@@ -74,7 +74,8 @@ def validation_charts(records: Records) -> list[Chart]:
         for variant, axes in chart.panels(figure, list(curves)).items():
             steps, *losses = curves[variant].T
             for index, label in enumerate(["training rows", "test rows"]):
-                style = line_style(index, 2) | {"markevery": [losses[index].argmin()]}
+                style = line_style(index, 2)
+                style["markevery"] = [losses[index].argmin()]
                 axes.plot(steps, losses[index], label=label, **style)
             axes.set_xlabel("Step")
         low, high = np.percentile(np.vstack(list(curves.values()))[:, 1:], [0, 100])

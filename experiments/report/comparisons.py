@@ -1,6 +1,5 @@
-"""Each contender against a baseline, pair by pair: the tables, and the same findings in words."""
+"""Each contender against a baseline, pair by pair."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -16,7 +15,6 @@ from experiments.report.table import Table
 TIME = "train_seconds"
 INTERVAL = f"{statistics.CONFIDENCE:.0%} interval"
 ONE_SEED = "One seed gives no interval and no verdict. Run with --seeds 5 for both."
-NO_PAIRS = "No speeds are compared: that takes finished runs of two or more --contenders."
 SPEED_NOTE = "The baseline's training time over the contender's, as the geometric mean over seeds."
 SCORE_NOTE = "The mean over seeds. Equivalent: the whole interval lies within the margin."
 
@@ -102,35 +100,5 @@ def speed_phrase(speed: Estimate, baseline: str) -> str:
     return f"{significant(speed.value)}× as fast as {baseline} ({evidence})"
 
 
-def comparison_findings(records: Records) -> list[str]:
-    """How ournet's engines and users' networks fare, whether they win or lose."""
-    findings, everyones = [], speeds(records)
-    for contender in measures.contenders(records.finished):
-        own = [row for row in everyones if row.contender == contender]
-        if own and contender not in measures.peers(records.finished):
-            groups = [[row for row in own if row.baseline == name] for name in _baselines(own)]
-            findings.append(f"{contender} trains {' and '.join(map(_speed_summary, groups))}.")
-    column = "test_accuracy" if records.finished.test_accuracy.notna().any() else "test_loss"
-    if scores := list(compare(records, column)):
-        largest = MEASURES[column].format(max(abs(row.estimate.value) for row in scores))
-        findings.append(
-            f"The largest difference from {' or '.join(_baselines(scores))} in {column.replace('_', ' ')} is "
-            f"{largest}{' points' * (column == 'test_accuracy')} ({_tally(scores)})."
-        )
-    return findings or [NO_PAIRS]
-
-
 def _baselines(rows: list[Comparison]) -> list[str]:
     return list(dict.fromkeys(row.baseline for row in rows))
-
-
-def _speed_summary(rows: list[Comparison]) -> str:
-    if len(rows) == 1:
-        return speed_phrase(rows[0].estimate, rows[0].baseline)
-    low, *_, high = map(significant, sorted(row.estimate.value for row in rows))
-    return f"{low}× to {high}× as fast as {rows[0].baseline} over {len(rows)} variants ({_tally(rows)})"
-
-
-def _tally(rows: list[Comparison]) -> str:
-    counts = Counter(sorted(row.verdict for row in rows if row.verdict))
-    return "; ".join(f"{verdict}: {count} of {len(rows)}" for verdict, count in counts.items()) or "one seed"

@@ -1,6 +1,7 @@
 """Tables of what each contender measured, and the warnings that must go with them."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -40,7 +41,9 @@ def _table(records: Records, name: str, title: str, columns: list[str], notes: l
         for variant in measures.variants(records)
         for contender in measures.contenders(select(records.runs, variant))
     ]
-    others = [(f"{one.label} (published)", one.values, _as_published) for one in records.experiment.published]
+    others: list[Any] = [
+        (f"{one.label} (published)", one.values, _as_published) for one in records.experiment.published
+    ]
     if guess := records.settings.get("baseline"):
         others.append((guess["label"], guess, lambda key, value: MEASURES[key].format(value)))
     for label, values, text in others:

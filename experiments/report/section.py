@@ -10,7 +10,7 @@ from experiments.harness.definition import Experiment, Variant
 from experiments.harness.records import Records
 from experiments.report import assessment, measures, medians
 from experiments.report.chart import Chart
-from experiments.report.comparisons import comparison_findings, comparison_tables
+from experiments.report.comparisons import comparison_tables
 from experiments.report.curves import usual_charts
 from experiments.report.summary import summary
 from experiments.report.table import Table
@@ -69,7 +69,6 @@ def section_of(records: Records, definition: Experiment) -> Section:
             *(definition.verdict(records) if definition.verdict else []),
             *assessment.overfitting(records),
         ],
-        findings=comparison_findings(records),
         tables=[results, *confusion, *comparison_tables(records), costs],
         shown_tables=1 + sum(len(table.rows) <= MAX_SHOWN_CLASSES for table in confusion),
         charts=[*assessment.validation_charts(records), *(definition.figures or usual_charts)(records)],
@@ -113,6 +112,8 @@ def _training(variant: Variant) -> str:
 
 def _as_call(part: Any) -> str:
     """A layer, loss or optimizer as it would be typed, without the arguments left at their defaults."""
+    if isinstance(part, tuple):
+        return f"[{', '.join(map(_as_call, part))}]"
     if not is_dataclass(part):
         return str(part)
     given = [option.name for option in fields(part) if getattr(part, option.name) != option.default]

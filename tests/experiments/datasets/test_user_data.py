@@ -123,6 +123,8 @@ def column_of(values, repeats=5):
         "10-19|20-29|30-39",
         "<=50K|>50K",
         "3G|4G|5G",
+        "2 BHK|3 BHK",
+        "CAT 1|CAT 2",
         "0|1|2|3+",
         "2|4|more",
         "1 bedroom|2 bedrooms|studio",
@@ -144,6 +146,7 @@ def test_a_few_labels_with_digits_are_categories(tmp_path, labels):
         "5kg|500g",
         "7|8|7 cm",
         "$5|$7",
+        "EUR 5|EUR 7",
         "5 €|7 €",
         "12%|15%",
         "20 °C|21 °C",
@@ -165,6 +168,12 @@ def test_the_notes_say_how_the_file_was_read(tmp_path):
     assert data.cautions == (
         """1 of 7 rows are dropped for gaps in 'size' (1). data.missing = "fill" keeps them.""",
     )
+
+
+def test_without_a_header_a_bar_in_most_cells_is_no_delimiter(tmp_path):
+    data = load(tmp_path, "a,,\n" + "a,1,x|y\nb,2,x|y\nb,3,x\n" * 3, header=False, target=1, missing="fill")
+    assert len(data.x_train) + len(data.x_test) == 10
+    assert data.notes[-1] == "categories of '3': '(missing)', 'x', 'x|y'"
 
 
 def test_gaps_get_the_training_median_and_an_indicator_or_a_category(tmp_path):

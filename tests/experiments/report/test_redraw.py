@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from experiments import built_in
+from experiments.__main__ import main as all_experiments
 from experiments.harness import records
 from experiments.report import publish
 from experiments.report.__main__ import main
@@ -117,3 +118,25 @@ def test_a_damaged_folder_is_named_and_the_others_are_drawn(tmp_path, reference,
 def test_an_experiments_own_folder_is_refused_with_the_right_one(reference, capsys):
     assert main(["--out", str(reference / "depth")]) == 1
     assert capsys.readouterr().err.rstrip().endswith(str(reference))
+
+
+def test_the_first_table_is_shown_even_if_the_second_experiment_cannot_start(tmp_path, capsys):
+    assert (
+        all_experiments(
+            [
+                "regression",
+                "mnist",
+                "--steps=1",
+                "--contenders=numpy",
+                "--data",
+                str(tmp_path),
+                "--out",
+                str(tmp_path),
+            ]
+        )
+        == 2
+    )
+    printed, errors = capsys.readouterr()
+    assert "Table 3" in printed
+    assert printed.endswith(f"{tmp_path / 'report.html'}\n")
+    assert "lacks the data" in errors

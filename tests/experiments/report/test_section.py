@@ -61,7 +61,6 @@ def test_speeds_against_keras_and_the_fastest_peer(tmp_path):
     assert (against_keras["native"]["Speed (×)"], against_keras["native"]["Verdict"]) == ("8.00", "faster")
     assert against_keras["native"]["95% interval"] == "[7.80, 8.20]"  # 8 exp(±4.303 · 0.01 / √3)
     assert (against_jax["numpy"]["Speed (×)"], against_jax["numpy"]["Verdict"]) == ("0.500", "slower")
-    assert any("numpy" in line and "0.500× as fast as jax" in line for line in made.findings)
     assert not any("†" in row["Verdict"] for row in against_keras.values())
 
 
@@ -98,7 +97,7 @@ def test_a_users_network_that_ends_far_from_ournet_is_sent_to_the_check(tmp_path
 def test_one_seed_has_no_interval_and_no_verdict(tmp_path):
     made = section(tmp_path, timed({"numpy": [1], "keras": [4]}))
     assert rows(made, "speed") == {"numpy": {"Contender": "numpy", "Speed (×)": "4.00"}}
-    assert not any("faster" in line or "equivalent" in line for line in made.findings)
+    assert made.summary.endswith("4.00× as fast as keras, on one seed.")
 
 
 def test_unstable_timings_are_flagged(tmp_path):
@@ -178,7 +177,7 @@ def test_significant_digits(value, text):
 
 
 def test_one_contender_or_none_finished_is_said_in_words(tmp_path):
-    assert "two or more --contenders" in section(tmp_path / "a", [run("digits", "numpy")]).findings[0]
+    assert section(tmp_path / "a", [run("digits", "numpy")]).summary.endswith("in 1.00 s, on one seed.")
     failed = section(tmp_path / "b", [run("digits", "numpy", status=FAILED, reason="no")])
     assert failed.tables[0].notes[0] == "No run has finished."
 
