@@ -30,7 +30,8 @@ class Task:
 
     net: the layers, loss, optimizer, dtype and initial weights. The trainer may change it.
     x: the training rows, in the network's dtype.
-    y: their targets, one row each in the shape and dtype of the network's output (classes are one-hot).
+    y: their targets, in the shape and dtype of the network's output (classes are one-hot). A class for each
+       step, or one that may be ignored, is a number instead, and `y` then lacks the output's last axis.
     seed: the seed of `net`, which also orders the rows when `shuffle` is set.
     """
 
@@ -41,6 +42,10 @@ class Task:
     steps: int
     shuffle: bool = False
     seed: int = 0
+
+    @property
+    def is_one_hot(self) -> bool:
+        return self.y.shape[1:] == self.net.model.shapes[-1]
 
     @property
     def steps_per_epoch(self) -> int:

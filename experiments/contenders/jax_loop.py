@@ -14,7 +14,8 @@ from jax import lax
 
 from experiments.contenders import jax_model
 from experiments.contenders.base import Progress, Task, Trace, Trainer, even_share, no_progress
-from experiments.contenders.parts import convolves, kind, multiplications, take_apart
+from experiments.contenders.forward import BLOCKS
+from experiments.contenders.parts import convolves, multiplications, take_apart
 
 MOST_STEPS_PER_SCAN = 1000
 # On convolutions, and at these multiplications per batch, XLA's own kernels beat its default, YNNPACK.
@@ -26,12 +27,10 @@ class JaxTrainer(Trainer):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         jax.config.update("jax_enable_x64", task.x.dtype == np.float64)
-        self.parts = parts = take_apart(task.net, jax_model.LAYERS, jax_model.LOSSES)
-        trained = [weights[:2] for weights in parts.weights]
-        moving = [weights[2:] for weights in parts.weights]
-        slot_count = jax_model.slot_count(task.net.optimizer)
-        slots = [[np.zeros_like(weight) for _ in range(slot_count)] for weight in jax.tree.leaves(trained)]
-        self.state = jax.device_put((trained, moving, slots, np.int32(0)))
+        self.parts = take_apart(task.net, [*jax_model.Pass.layers, *BLOCKS], jax_model.LOSSES)
+        weights, slot_count = task.net.get_weights(), jax_model.slot_count(task.net.optimizer)
+        slots = [[np.zeros_like(weights[at]) for _ in range(slot_count)] for at in self.parts.trained]
+        self.state = jax.device_put((weights, slots, np.int32(0)))
 
         self.scans = not convolves(task.net)
         self.tuning = "lax.scan" if self.scans else "jitted step"
@@ -42,7 +41,8 @@ class JaxTrainer(Trainer):
         self.batches: dict[int, Any] = {}
         self.programs: dict[Any, Any] = {}
         self.compile_seconds = 0.0
-        self.forward = jax.jit(self._forward)
+        whole = self.parts.layers + self.parts.output
+        self.forward = jax.jit(lambda weights, x: jax_model.Pass(weights).through(whole, x))
         rate = task.net.optimizer.learning_rate
         self.step_at_one_rate = jax.jit(lambda state, x, y: self._step(state, rate, x, y), donate_argnums=0)
 
@@ -63,43 +63,32 @@ class JaxTrainer(Trainer):
         return Trace(loss, accuracy[0] if accuracy else None, self.compile_seconds)
 
     def get_weights(self) -> list[np.ndarray]:
-        trained, moving = self.state[:2]
-        return [np.array(weight) for weight in jax.tree.leaves(list(zip(trained, moving, strict=True)))]
+        return [np.array(weight) for weight in self.state[0]]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self.forward(self.state[0], self.state[1], x))
+        return np.asarray(self.forward(self.state[0], x))
 
     def train_on_batch(self, x: np.ndarray, y: np.ndarray) -> float:
         """Needs a constant learning rate."""
         self.state, (loss, *_) = self.step_at_one_rate(self.state, x, y)
         return loss.item()
 
-    def _forward(self, trained: Any, moving: Any, x: Any) -> Any:
-        x = jax_model.predict(self.parts.layers, trained, moving, x)
-        return jax_model.LAYERS[kind(self.parts.output)](None, x) if self.parts.output else x
-
     def _step(self, state: Any, rate: Any, x: Any, y: Any) -> Any:
-        trained, moving, slots, step = state
-        net, step = self.task.net, step + 1
+        net, (weights, slots, step) = self.task.net, state
+        step = step + 1
 
-        def objective(trained: Any) -> Any:
-            output, moved = jax_model.forward(self.parts.layers, trained, moving, x, self.task.seed, step)
-            return jax_model.LOSSES[kind(net.loss)](net.loss, output, y), (output, moved)
+        def objective(trained: dict[int, Any]) -> Any:
+            run = jax_model.Pass([trained.get(*each) for each in enumerate(weights)], self.task.seed, step)
+            scores = jax_model.scores(net.loss, run.through(self.parts.layers, x), y, run.mask)
+            return scores[0], (scores, run.weights)
 
-        (loss, (output, moved)), gradients = jax.value_and_grad(objective, has_aux=True)(trained)
-        weights, structure = jax.tree.flatten(trained)
-        updated = [
-            jax_model.update(net.optimizer, step, rate, weight, gradient, *own)
-            for weight, gradient, own in zip(weights, jax.tree.leaves(gradients), slots, strict=True)
-        ]
-        state = (
-            structure.unflatten([new[0] for new in updated]),
-            moved,
-            [list(new[1:]) for new in updated],
-            step,
-        )
-        accuracy = jax_model.ACCURACIES.get(kind(net.loss))
-        return state, (loss, accuracy(output, y)) if accuracy else (loss,)
+        trained = {at: weights[at] for at in self.parts.trained}
+        gradients, (scores, weights) = jax.grad(objective, has_aux=True)(trained)
+        for index, at in enumerate(trained):
+            weights[at], *slots[index] = jax_model.update(
+                net.optimizer, step, rate, trained[at], gradients[at], *slots[index]
+            )
+        return (weights, slots, step), scores
 
     def _scan(self, size: int, state: Any, data: Any, rates: Any, batches: Any) -> Any:
         """`batches` holds the rows of each step if they are shuffled, and else its first row."""

@@ -42,14 +42,28 @@ class LatestAccuracies(LatestValues):
     def __init__(self, count: int, dtype: str, loss: Any) -> None:
         super().__init__("accuracy", count, dtype)
         self.binary = isinstance(loss, BinaryCrossEntropy)
+        self.ignored = getattr(loss, "ignore_class", None)
         self.threshold = 0.0 if loss.from_logits else 0.5
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
+        counted = keras.src.backend.get_keras_mask(y_pred)
         if self.binary:
-            correct = ops.equal(y_pred > self.threshold, y_true > 0.5)
+            correct = ops.mean(
+                ops.cast(ops.equal(y_pred > self.threshold, y_true > 0.5), self.dtype), axis=-1
+            )
         else:
-            correct = ops.equal(ops.argmax(y_pred, axis=-1), ops.argmax(y_true, axis=-1))
-        super().update_state(ops.mean(ops.cast(correct, self.dtype)))
+            labels = (
+                ops.argmax(y_true, axis=-1)
+                if ops.ndim(y_true) == ops.ndim(y_pred)
+                else ops.cast(y_true, "int32")
+            )
+            correct = ops.cast(ops.equal(ops.argmax(y_pred, axis=-1), labels), self.dtype)
+            if self.ignored is not None:
+                counted = (labels != self.ignored) & (True if counted is None else counted)
+        if counted is None:
+            return super().update_state(ops.mean(correct))
+        real = ops.cast(counted, self.dtype)
+        return super().update_state(ops.sum(correct * real) / ops.maximum(ops.sum(real), 1))
 
 
 class Recorder(keras.callbacks.Callback):
@@ -90,7 +104,7 @@ class KerasFit(Trainer):
             metrics = [LatestAccuracies(per_execution, dtype, loss)] if classifies(net) else None
             self.model = to_keras(
                 net,
-                one_hot=True,
+                one_hot=task.is_one_hot,
                 logits=logits,
                 metrics=metrics,
                 steps_per_execution=per_execution,

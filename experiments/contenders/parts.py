@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, fields
-from itertools import islice
-from typing import Any
-
-import numpy as np
+from collections.abc import Collection, Iterable
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 from experiments.contenders.base import Unsupported
 from ournet import Network
 
-_OUTPUT_LAYERS = {"CrossEntropy": "Softmax", "BinaryCrossEntropy": "Sigmoid"}
 _OPTIMIZER_OPTIONS = {
     "SGD": ("learning_rate", "momentum", "nesterov"),
     "Adam": ("learning_rate", "beta_1", "beta_2", "epsilon"),
+    "AdamW": ("learning_rate", "beta_1", "beta_2", "epsilon", "weight_decay"),
 }
 
 
-@dataclass(frozen=True)
-class Parts:
-    """`layers` end at the logits if the loss is a cross-entropy; `output` is then the layer left off."""
+class Node(NamedTuple):
+    kind: str
+    layer: Any
+    at: slice  # of a single layer's arrays, among those of `get_weights`
+    stacks: list[list[Node]]  # of a block
 
-    layers: list[Any]
-    weights: list[list[np.ndarray]]  # by layer
-    output: Any | None
+
+class Parts(NamedTuple):
+    """`layers` end at the logits if the loss is a cross-entropy; `output` then holds the layer left off."""
+
+    layers: list[Node]
+    output: list[Node]
+    owners: list[Any]  # for each array of `get_weights`, its layer
+    trained: list[int]  # which of those arrays the optimizer moves
 
 
 def kind(part: object) -> str:
@@ -33,45 +37,53 @@ def kind(part: object) -> str:
 
 
 def classifies(net: Network) -> bool:
-    return kind(net.loss) in _OUTPUT_LAYERS
+    return kind(net.loss) in ("CrossEntropy", "BinaryCrossEntropy")
+
+
+def uses(net: Network, *kinds: str) -> bool:
+    return any(kind(place.layer) in kinds for place in net.model.places)
 
 
 def convolves(net: Network) -> bool:
-    return any(kind(layer) == "Conv2D" for layer in net.layers)
+    return uses(net, "Conv2D", "Conv2DTranspose")
 
 
 def multiplications(net: Network, rows: int) -> int:
-    """The size of a dense network's forward pass, by which peers choose their settings."""
-    return rows * sum(weight.size for weight in net.get_weights())
+    """About the size of a forward pass, by which peers choose their settings. Each step counts as a row."""
+    return rows * net.model.size * max(shape[0] if len(shape) == 2 else 1 for shape in net.model.shapes)
 
 
 def has_schedule(net: Network) -> bool:
     return callable(net.optimizer.learning_rate)
 
 
-def window(layer: Any) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The size and strides of a convolution or a pooling."""
-    size = layer.kernel_size if kind(layer) == "Conv2D" else layer.pool_size
-    return size, layer.strides or size
-
-
 def take_apart(net: Network, known_layers: Collection[str], known_losses: Collection[str]) -> Parts:
     """Raises `Unsupported`, naming the first part that is not known."""
+    model, parts = net.model, Parts([], [], [], [])
     _check_optimizer(net.optimizer)
     if kind(net.loss) not in known_losses:
         raise Unsupported(f"the loss {kind(net.loss)}")
-    layers, output = list(net.layers), None
-    if classifies(net) and not getattr(net.loss, "from_logits", False):
-        output = layers.pop()
-        if kind(output) != _OUTPUT_LAYERS[kind(net.loss)] or not getattr(net.loss, "fuse", True):
-            raise Unsupported(f"{kind(net.loss)} of probabilities, apart from the output layer")
-    for layer in layers:
-        if kind(layer) not in known_layers:
-            raise Unsupported(f"the layer {kind(layer)}")
-        if getattr(layer, "kernel_regularizer", None) or getattr(layer, "bias_regularizer", None):
-            raise Unsupported("a penalty on weights")
-    weights = iter(net.get_weights())
-    return Parts(layers, [list(islice(weights, _weight_count(layer))) for layer in layers], output)
+    if classifies(net) and not getattr(model.trained_loss, "from_logits", False):
+        raise Unsupported(f"{kind(net.loss)} of probabilities, apart from the output layer")
+    if model.penalties:
+        raise Unsupported("a penalty on weights")
+
+    def nodes(places: Iterable[Any]) -> list[Node]:
+        found: list[Node] = []
+        for place in places:
+            layer, start = place.running, len(parts.owners)
+            if kind(layer) not in known_layers and place is not model.fused:
+                raise Unsupported(f"the layer {kind(layer)}")
+            if not place.is_block:
+                parts.owners.extend([layer] * len(place.declared))
+                parts.trained.extend(range(start, start + len(place.declared_params) * place.learns))
+            stacks = list(map(nodes, layer.stacks)) if place.is_block else []
+            node = Node(kind(layer), layer, slice(start, len(parts.owners)), stacks)
+            (parts.output if place is model.fused else found).append(node)
+        return found
+
+    parts.layers.extend(nodes(model.stack.layers))
+    return parts
 
 
 def _check_optimizer(optimizer: Any) -> None:
@@ -80,9 +92,3 @@ def _check_optimizer(optimizer: Any) -> None:
     for option in fields(optimizer):
         if option.name not in _OPTIMIZER_OPTIONS[kind(optimizer)] and getattr(optimizer, option.name):
             raise Unsupported(f"the optimizer's option {option.name}")
-
-
-def _weight_count(layer: Any) -> int:
-    if kind(layer) in ("Dense", "Conv2D"):
-        return 2 if layer.use_bias else 1
-    return 4 if kind(layer) == "BatchNormalization" else 0

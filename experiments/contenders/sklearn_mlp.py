@@ -43,9 +43,13 @@ class SklearnTrainer(Trainer):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        net, outputs = task.net, task.y.shape[1]
+        net, outputs = task.net, task.y.shape[-1]
         parts = take_apart(net, ("Dense", *ACTIVATIONS), LOSSES)
-        activation = _hidden_activation(parts.layers)
+        activation = _hidden_activation([node.layer for node in parts.layers])
+        if task.x.ndim > 2 or not task.is_one_hot:
+            raise Unsupported("sequences, and classes that are ignored")
+        if len(parts.trained) < len(parts.owners) or net.optimizer.weight_decay:
+            raise Unsupported("frozen layers, and decoupled weight decay")
         if has_schedule(net):
             raise Unsupported(f"the schedule {kind(net.optimizer.learning_rate)}")
         if classifies(net):
@@ -61,7 +65,8 @@ class SklearnTrainer(Trainer):
 
         # Its squared error is halved, and its gradient is summed over the outputs.
         self.loss_scale, gradient_scale = (1.0, 1.0) if classifies(net) else (2.0, 2 / outputs)
-        weights = [own for own in parts.weights if own]
+        arrays = net.get_weights()
+        weights = [arrays[node.at] for node in parts.layers[::2]]
         self.model = (_Classifier if classifies(net) else _Regressor)(
             hidden_layer_sizes=[len(bias) for _, bias in weights[:-1]],
             activation=activation,
@@ -108,7 +113,7 @@ def _hidden_activation(layers: list[Any]) -> str:
 
 def _solver(optimizer: Any, gradient_scale: float) -> dict[str, Any]:
     """Settings that act as if its gradients were multiplied by `gradient_scale`."""
-    if kind(optimizer) == "Adam":
+    if kind(optimizer) != "SGD":
         return {
             "solver": "adam",
             "learning_rate_init": optimizer.learning_rate,

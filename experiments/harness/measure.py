@@ -1,5 +1,6 @@
 """One run: a contender trains one variant from one seed, in a fresh process."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -36,7 +37,7 @@ class Job:
         x = x.astype(variant.dtype, copy=False)
         net = variant.network(x.shape[1:], self.seed)
         batch_size = min(variant.batch_size or len(x), len(x))
-        return Task(net, x, _target_rows(net, x, y), batch_size, variant.steps, variant.shuffle, self.seed)
+        return Task(net, x, target_rows(net, y), batch_size, variant.steps, variant.shuffle, self.seed)
 
 
 def run_in_fresh_process(job: Job, arrays: Sequence[np.ndarray], progress: Callable[[int], None]) -> Outcome:
@@ -118,10 +119,11 @@ def _advice(job: Job, x: np.ndarray, y: np.ndarray) -> str:
     return "try a smaller learning rate"
 
 
-def _target_rows(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Targets in the shape of the network's output: class numbers become one-hot rows."""
-    outputs = net.predict(x[:1], engine="numpy").shape[-1]
-    rows = y.reshape(len(y), -1)
-    if y.ndim == 1 and outputs > 1:
-        rows = rows == np.arange(outputs)
-    return rows.astype(x.dtype, copy=False)
+def target_rows(net: Network, y: np.ndarray) -> np.ndarray:
+    """Targets as `Task` describes them."""
+    shape = net.model.shapes[-1]
+    if y.size == len(y) * math.prod(shape):
+        y = y.reshape(len(y), *shape)
+    elif y.ndim == 1 and getattr(net.loss, "ignore_class", None) is None:
+        y = y[:, None] == np.arange(shape[-1])
+    return y.astype(net.dtype, copy=False)

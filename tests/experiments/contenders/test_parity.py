@@ -10,15 +10,19 @@ import pytest
 from experiments.contenders import Unsupported, find
 from ournet import (
     L2,
+    LSTM,
     SGD,
     Adagrad,
+    AdamW,
     CrossEntropy,
     Dense,
     Dropout,
+    Embedding,
     ExponentialDecay,
     MeanSquaredError,
-    UnitNormalization,
+    Tanh,
 )
+from tests.cases import BLOCKS, FROZEN, IMAGES_AND_ROWS, MASKS, SEQUENCES, Case
 from tests.experiments.contenders.parity import (
     MODELS,
     assert_same_work,
@@ -27,6 +31,17 @@ from tests.experiments.contenders.parity import (
 )
 
 SHUFFLED_WITH_SHORT_BATCH = {"rows": 37, "shuffle": True}
+# Peers draw their own dropout, and take no penalty.
+LEFT_OUT = ("Embedding", "LSTM", "frozen", "frozen-block")
+LAYER_CASES = {
+    name: case
+    for name, case in (IMAGES_AND_ROWS | BLOCKS | SEQUENCES | MASKS | FROZEN).items()
+    if "dropout" not in name and name not in LEFT_OUT
+}
+
+
+class Own(Tanh):
+    pass
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +66,23 @@ def hand_written(request):
 @pytest.mark.parametrize("model", MODELS)
 def test_hand_written_peers_do_the_same_work(hand_written, model):
     assert_same_work(hand_written, model)
+
+
+@pytest.mark.parametrize("name", [name for name in LAYER_CASES if name != "SimpleRNN"])
+def test_pytorch_takes_each_layer(name):
+    """JAX would compile each for a second, so it has only `MODELS`, which hold them all."""
+    pytest.importorskip("torch")
+    assert_same_work("torch", LAYER_CASES[name], rows=13, steps=4)
+
+
+@pytest.mark.parametrize("model", ["blocks", "padded text"])
+def test_keras_takes_blocks_masks_and_ignored_classes(model):
+    assert_same_work("keras", model, rows=16, steps=4)
+
+
+def test_jax_gathers_from_a_large_vocabulary():
+    pytest.importorskip("jax")
+    assert_same_work("jax", Case((Embedding(200, 3), Dense(2)), tokens=200), rows=8, steps=3)
 
 
 @pytest.mark.parametrize("model", list(MODELS)[:4])
@@ -89,9 +121,7 @@ def test_keras_on_jax_does_the_same_work():
 
 
 def test_dropout_drops_in_training_only_and_keeps_the_mean(hand_written):
-    task = make_task(
-        [Dropout(0.25), Dense(1)], (400,), MeanSquaredError(), SGD(1e-30), dtype="float32", steps=50
-    )
+    task = make_task(Case((Dropout(0.25), Dense(1)), (400,), optimizer=SGD(1e-30)), dtype="float32", steps=50)
     task.x[:], task.y[:] = 1, 1
     task.net.set_weights([np.full((400, 1), 1 / 400), np.zeros(1)])
     trainer = find(hand_written).load()(task)
@@ -104,7 +134,9 @@ def test_dropout_drops_in_training_only_and_keeps_the_mean(hand_written):
 @pytest.mark.parametrize(
     ("contender", "layers", "loss", "optimizer", "named"),
     [
-        ("jax", [UnitNormalization(), Dense(1)], MeanSquaredError(), SGD(), "UnitNormalization"),
+        ("jax", [Own(), Dense(1)], MeanSquaredError(), SGD(), "the layer Own"),
+        ("sklearn", [Dense(1, trainable=False), Tanh(), Dense(1)], MeanSquaredError(), SGD(), "frozen"),
+        ("sklearn", [Dense(1)], MeanSquaredError(), AdamW(), "weight decay"),
         ("jax", [Dense(1, kernel_regularizer=L2())], MeanSquaredError(), SGD(), "penalty"),
         ("jax", [Dense(1)], MeanSquaredError(), Adagrad(), "Adagrad"),
         ("jax", [Dense(1)], MeanSquaredError(), SGD(clipnorm=1.0), "clipnorm"),
@@ -124,4 +156,10 @@ def test_dropout_drops_in_training_only_and_keeps_the_mean(hand_written):
 )
 def test_what_a_peer_cannot_express_is_named(contender, layers, loss, optimizer, named):
     with pytest.raises(Unsupported, match=named):
-        find(contender).load()(make_task(layers, (4,), loss, optimizer))
+        find(contender).load()(make_task(Case(layers, (4,), loss, optimizer)))
+
+
+def test_pytorch_names_a_recurrent_activation_that_it_lacks():
+    pytest.importorskip("torch")
+    with pytest.raises(Unsupported, match="LSTM with the activation relu"):
+        find("torch").load()(make_task(Case((LSTM(2, "relu"),), (4, 3)))).train()
