@@ -59,6 +59,7 @@ def validation_curve(variant: Variant, data: Dataset) -> list[tuple[int, float, 
 
         on_epoch_end = on_steps_end
 
-    with suppress(DivergenceError), np.errstate(all="ignore"):
+    # The timed runs report why a model cannot be trained.
+    with suppress(DivergenceError, ValueError), np.errstate(all="ignore"):
         variant.fit(data.x_train, data.y_train, seed=0, callbacks=[Evaluate()])
     return [point for point in points.values() if np.isfinite(point).all()]  # type: ignore[misc]
