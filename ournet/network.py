@@ -27,7 +27,7 @@ from ournet.model.freezing import with_trainable
 from ournet.model.inspection import Backpropagation, backpropagate
 from ournet.model.variables import Variables
 from ournet.optimizers import SGD, Optimizer
-from ournet.saving import storage
+from ournet.saving import pickles, storage
 from ournet.support.arrays import Array, Shape
 from ournet.support.randomness import step_keys
 from ournet.support.trees import leaves, with_leaves
@@ -35,6 +35,8 @@ from ournet.support.trees import leaves, with_leaves
 
 class Network:
     """Layers, a loss and an optimizer. `seed` fixes the initial weights, shuffling and dropout."""
+
+    __module__ = "ournet"  # pickles name it where users find it
 
     def __init__(
         self,
@@ -62,7 +64,23 @@ class Network:
         self._engines: Engines | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_engines": None}  # machine code is not copied or pickled
+        """For pickles and copies. Machine code stays behind."""
+        rest = {
+            key: value
+            for key, value in vars(self).items()
+            if key not in (*storage.Snapshot._fields, "history") and key[0] != "_"
+        }
+        return pickles.pickled(self.snapshot()) | {
+            "history": self.history and vars(self.history),
+            "rest": rest,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._hold(*pickles.unpickled(state))
+        vars(self).update(state.get("rest", {}))
+        if history := state.get("history"):
+            self.history = History(0, False)
+            vars(self.history).update(history if isinstance(history, dict) else vars(history))
 
     @property
     def engines(self) -> Engines:

@@ -7,70 +7,55 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ournet.checks.settings import whole_number
-from ournet.data.batches import Position
-from ournet.model.architecture import Model
-from ournet.model.places import MAX_LAYERS
-from ournet.model.variables import Variables
-from ournet.saving.description import BUILT_IN, describe, rebuild
+from ournet.saving.description import BUILT_IN, CLASSES, Classes, by_name
 from ournet.saving.files import atomic_write
-from ournet.support.arrays import Array, Arrays
+from ournet.saving.snapshot import Record, Snapshot, checked_version, pack, unpack
+from ournet.support.arrays import Array, Shape
 
-VERSION = 1
 METADATA_KEY = "ournet"
+CUSTOM = "custom."  # before the name of a user's class, which may then share it with one of ours
 MAX_HEADER_BYTES = 2**24
-MAX_COUNT = 2**53  # of steps, epochs or rows
-
-
-class Snapshot(NamedTuple):
-    """Where a network stands."""
-
-    model: Model
-    seed: int
-    variables: Variables
-    position: Position
+OTHER_FORMATS = {
+    ".onnx": "use net.export(path)",
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), "use keras_ref.to_keras(net).save(path)"),
+    **dict.fromkeys((".pt", ".pth", ".tflite", ".npz", ".npy"), "end the name with .safetensors"),
+    **dict.fromkeys((".pkl", ".pickle", ".joblib"), "use pickle, or end the name with .safetensors"),
+}
 
 
 def write(net: Snapshot, path: str | os.PathLike[str], include_optimizer: bool = True) -> None:
     from safetensors.numpy import save as serialise
 
-    model = net.model
-    if not include_optimizer:
-        variables = net.variables._replace(slots=model.initial_slots(net.variables.params))
-        net = net._replace(variables=variables, position=Position())
-    parts = {"layers": model.layers, "loss": model.loss, "optimizer": model.optimizer}
-    record = {
-        "version": VERSION,
-        **{name: describe(part) for name, part in parts.items()},
-        "custom": _custom_names(tuple(parts.values())),
-        "input_shape": model.input_shape,
-        "dtype": model.dtype.name,
-        "seed": net.seed,
-        "position": net.position._asdict(),
-    }
-    arrays = {
-        _array_name(kind, owner, place): np.asarray(array, model.dtype, order="C")
-        for kind, groups in net.variables._asdict().items()
-        for owner, group in enumerate(groups)
-        for place, array in enumerate(group)
-    }
-    content = serialise(arrays, {METADATA_KEY: json.dumps(record)})
+    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+        raise ValueError(f"save writes a safetensors file, not {suffix}: {OTHER_FORMATS[suffix]}")
+    custom: dict[str, type] = {}
+
+    def name_of(kind: type) -> str:
+        if kind in BUILT_IN:
+            return kind.__name__
+        if custom.setdefault(kind.__name__, kind) is not kind:
+            raise ValueError(f"two classes are called {kind.__name__}: rename one to save the network")
+        return CUSTOM + kind.__name__
+
+    record, arrays = pack(net, name_of, bool(include_optimizer))
+    record["custom"] = sorted(custom)
+    content = serialise(arrays, {METADATA_KEY: json.dumps(record | {"checksum": checksum(record, arrays)})})
     _check_header(content[:9])  # never write what could not be loaded
     with atomic_write(path) as temporary:
         temporary.write_bytes(content)
 
 
 def read(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Snapshot:
-    """The network that `Network.save` wrote. `custom` lists the classes of your own that it uses."""
+    """What `write` was given. `custom` lists the user's classes."""
     from safetensors import SafetensorError, safe_open
 
-    custom = tuple(custom)
+    custom = (custom,) if isinstance(custom, type) else tuple(custom)
     for kind in custom:
         if not isinstance(kind, type):
             raise TypeError(f"custom must list classes, as in custom=[MyLayer], not {kind!r}")
@@ -78,39 +63,25 @@ def read(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Snapshot:
         with open(path, "rb") as stream:
             _check_header(stream.read(9))
         with safe_open(os.fspath(path), "numpy") as file:
-            return _read_network(file, custom)
+            return _read_network(file, by_name(custom))
     except SafetensorError as error:
         reason = f"it is cut short or damaged ({error})"
     except KeyError as error:
         reason = f"its description lacks {error}"
-    except (TypeError, RecursionError, OverflowError) as error:
+    except (TypeError, RecursionError, OverflowError, json.JSONDecodeError) as error:
         reason = f"its description is damaged ({error})"
     except ValueError as error:
         reason = str(error)
     raise ValueError(f"cannot load {os.fspath(path)}: {reason}")
 
 
-def _array_name(kind: str, owner: int, place: int) -> str:
-    return f"{kind}.{owner}.{place}"
+def checksum(record: Record, arrays: dict[str, Array]) -> str:
+    import hashlib
 
-
-def _classes(part: Any) -> Iterator[type]:
-    if isinstance(part, tuple | list):
-        yield from chain.from_iterable(map(_classes, part))
-    elif hasattr(part, "__dict__"):
-        yield type(part)
-        yield from _classes(tuple(vars(part).values()))
-
-
-def _custom_names(parts: tuple[Any, ...]) -> list[str]:
-    """The file knows a class only by its name, so two classes must not share one."""
-    names = sorted(kind.__name__ for kind in set(_classes(parts)) - set(BUILT_IN))
-    taken = {kind.__name__ for kind in BUILT_IN}
-    for name in names:
-        if name in taken:
-            raise ValueError(f"two classes are called {name}: rename yours to save the network")
-        taken.add(name)
-    return names
+    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].reshape(-1).data)
+    return digest.hexdigest()
 
 
 def _check_header(start: bytes) -> None:
@@ -123,62 +94,33 @@ def _check_header(start: bytes) -> None:
         raise ValueError(f"the file's header takes {size:,} bytes; the limit is {MAX_HEADER_BYTES:,}")
 
 
-def _read_record(file: Any) -> dict[str, Any]:
+def _read_network(file: Any, custom: Classes) -> Snapshot:
     text = (file.metadata() or {}).get(METADATA_KEY)
     if text is None:
         raise ValueError("it is a safetensors file, but Network.save did not write it")
-    try:
-        record = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"its description is damaged ({error})") from None
-    if (version := whole_number("its version", record["version"])) > VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this ournet reads up to {VERSION}: upgrade ournet"
-        )
-    return record
+    record, names, arrays = json.loads(text), set(file.keys()), dict[str, Array]()
+    version = checked_version(record)
+    if not set(record["custom"]) <= custom.keys():
+        wanted = ", ".join(record["custom"])
+        raise ValueError(f"it uses classes that are not part of ournet: pass custom=[{wanted}]")
+    # In version 1 a user's class has its bare name, which ournet may have taken up since.
+    classes = CLASSES | {CUSTOM * (version > 1) + name: custom[name] for name in record["custom"]}
 
-
-def _read_network(file: Any, custom: tuple[type, ...]) -> Snapshot:
-    record = _read_record(file)
-    if not set(record["custom"]) <= {kind.__name__ for kind in custom}:
-        names = ", ".join(record["custom"])
-        raise ValueError(f"it uses classes that are not part of ournet: pass custom=[{names}]")
-    if len(record["layers"]) > MAX_LAYERS:
-        raise ValueError(f"it has {len(record['layers']):,} layers; the limit is {MAX_LAYERS:,}")
-    layers, loss, optimizer = (rebuild(record[name], custom) for name in ("layers", "loss", "optimizer"))
-    model = Model(layers, record["input_shape"], loss, optimizer, record["dtype"])
-    seed = whole_number("seed", record["seed"], 0)
-    position = Position(*(whole_number(name, record["position"][name], 0) for name in Position._fields))
-    if max(position) > MAX_COUNT or position.row >= max(position.rows, 1):
-        raise ValueError(f"no training reaches {position}")
-    return Snapshot(model, seed, _read_variables(file, model), position)
-
-
-def _read_variables(file: Any, model: Model) -> Variables:
-    unread = set(file.keys())
-    dtype = f"F{8 * model.dtype.itemsize}"
-
-    def read(name: str, shape: tuple[int, ...]) -> Array:
-        if name not in unread:
+    def read_array(name: str, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        if name not in names:
             raise ValueError(f"it lacks the array {name}")
-        unread.remove(name)
-        stored = file.get_slice(name)
+        stored, kind = file.get_slice(name), f"F{8 * dtype.itemsize}"
         found = stored.get_dtype(), tuple(stored.get_shape())
-        if found != (dtype, tuple(shape)):
-            raise ValueError(f"{name} is {found[0]} {found[1]}, but the network needs {dtype} {shape}")
-        array = file.get_tensor(name)
-        if not np.isfinite(array).all():
+        if found != (kind, shape):
+            raise ValueError(f"{name} is {found[0]} {found[1]}, but the network needs {kind} {shape}")
+        arrays[name] = file.get_tensor(name)
+        if not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} holds NaN or infinity")
-        return array
+        return arrays[name]
 
-    def read_groups(kind: str, like: Iterable[Iterable[Any]]) -> list[Arrays]:
-        return [
-            tuple(read(_array_name(kind, owner, place), array.shape) for place, array in enumerate(group))
-            for owner, group in enumerate(like)
-        ]
-
-    params, state = read_groups("params", model.parameters), read_groups("state", model.state)
-    slots = read_groups("slots", map(model.optimizer.init, chain(*params)))
-    if unread:
-        raise ValueError(f"it holds the array {min(unread)!r}, for which the network has no place")
-    return Variables(params, state, slots)
+    net = unpack(record, classes, read_array)
+    if spare := names - arrays.keys():
+        raise ValueError(f"it holds the array {min(spare)!r}, for which the network has no place")
+    if (version > 1 or "checksum" in record) and record.pop("checksum") != checksum(record, arrays):
+        raise ValueError("its checksum is wrong, so it was damaged or edited after it was saved")
+    return net

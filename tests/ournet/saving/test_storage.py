@@ -17,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 import ournet
 from ournet import Adam, BatchNormalization, CrossEntropy, Dense, Dropout, Network
 
-FIXTURE = Path(__file__).parent / "fixtures" / "version-1.safetensors"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "version-1.safetensors"
 HUGE_POOLING = {"type": "MaxPooling2D", "pool_size": 10**6, "padding": "same"}
 X = np.random.default_rng(0).standard_normal((53, 4))
 Y = X[:, :3].argmax(axis=1)
@@ -133,18 +133,74 @@ def test_a_users_layer_loads_only_when_its_class_is_given(path):
         ournet.load(path, custom=[Scaled(3.0)])
 
 
-def test_a_layer_that_would_load_as_another_is_not_saved(path):
+def test_a_users_class_may_share_its_name_with_a_built_in_one(path):
     class ReLU(ournet.Tanh):
         pass
+
+    for layers in ([Dense(3, "relu"), Dense(3), ReLU()], [Dense(3, "relu")]):
+        net = Network(layers, 4)
+        net.save(path)
+        assert list(map(type, ournet.load(path, custom=[ReLU]).layers)) == list(map(type, net.layers))
+
+
+def test_a_layer_that_would_load_as_another_is_not_saved(path):
+    twins = [type("Twin", (base,), {})() for base in (ournet.Tanh, ournet.ReLU)]
+
+    @dataclass(frozen=True)
+    class Calling(ournet.Layer):
+        function: object
 
     class Stateful(ournet.Layer):
         def __init__(self):
             self.table = np.ones(3)
 
-    for layer, message in ((ReLU(), "two classes are called ReLU"), (Stateful(), "dataclass fields")):
-        with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match="two classes are called Twin"):
+        Network(twins, 4).save(path)
+    for layer in (Stateful(), Calling(np.tanh), Calling(lambda x: x), Calling({})):
+        with pytest.raises(ValueError, match="dataclass fields"):
             Network([layer], 4).save(path)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.ONNX", "m.keras", "m.h5", "m.pt"])
+def test_the_name_of_another_format_is_refused(tmp_path, name):
+    with pytest.raises(ValueError, match="writes a safetensors file, not"):
+        classifier().save(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_the_optimizer_a_file_is_smaller_and_trains_like_a_new_network(path):
+    net, fresh = classifier(), classifier()
+    net.fit(X, Y, steps=5)
+    net.save(path, include_optimizer=False)
+    assert not [name for name in load_file(path) if name.startswith("slots")]
+    loaded = ournet.load(path)
+    fresh.set_weights(net.get_weights())
+    for each in (loaded, fresh):
+        each.fit(X, Y, steps=5)
+    assert_same_arrays(loaded, fresh)
+
+
+def test_no_changed_byte_gives_another_network(path):
+    net = Network([Dense(1)], 2, optimizer=ournet.SGD(0.125, momentum=0.5))
+    net.save(path)
+    content = path.read_bytes()
+    for at in range(len(content)):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        with pytest.raises(ValueError, match="cannot load"):
+            ournet.load(path)
+    start = 8 + int.from_bytes(content[:8], "little")
+    for damaged in (
+        content[:start].ljust(len(content), b"\0"),
+        content.replace(b'version\\": 2', b'version\\": 1'),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="checksum is wrong"):
+            ournet.load(path)
+
+
+def nested(depth):
+    return [{"type": "Residual", "layers": nested(depth - 1)}] if depth else [{"type": "ReLU"}]
 
 
 def test_a_missing_folder_is_named(tmp_path):
@@ -185,11 +241,17 @@ def test_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda record, _: record.update(version=2, layers=None), "version 2.*upgrade"),
+        (lambda record, _: record.update(version=3, layers=None), "version 3.*upgrade"),
         (lambda record, _: record["layers"][0].update(units=10**12), "the limit is 536,870,912"),
         (lambda record, _: record.update(input_shape=[10**12]), "the limit is 536,870,912"),
         (lambda record, _: record["layers"][0].update(units=10**8), r"needs F32 \(2, 100000000\)"),
-        (lambda record, _: record["layers"].extend([{"type": "ReLU"}] * 10**4), "the limit is 10,000"),
+        (lambda record, _: record["layers"].extend([{"type": "ReLU"}] * 10**4), "1 to 10,000 layers"),
+        (lambda record, _: record.update(layers=nested(33)), "nested more than 32"),
+        (lambda record, _: record.update(layers=nested(200)), "nested more than 32"),
+        (
+            lambda record, _: record.update(layers=[{"type": "Branches", "branches": [[]] * 80_000}]),
+            "more parts",
+        ),
         (lambda record, _: record.update(input_shape=[2, 2, 1], layers=[HUGE_POOLING]), "limit is 65,536"),
         (lambda record, _: record["layers"][0].update(type="os.system"), "not 'os.system'"),
         (lambda record, _: record["position"].update(row=3), "no training reaches"),
