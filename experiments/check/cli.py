@@ -1,6 +1,7 @@
 """The command line. It exits with 0 if all is right, 1 if not, and 2 if a single file cannot be checked."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -106,9 +107,10 @@ def _check_class(paths: list[Path], settings: Settings, target: Path) -> int:
         notes += [line for right in verdict.having(RIGHT) for line in right.details if "remark:" in line]
         note, causes = verdict.error or next(iter(notes), ""), verdict.summaries(WRONG)
         counts = [len(verdict.having(status)) for status in (RIGHT, WRONG, SKIPPED)]
-        cells = [file, verdict.word, *counts, verdict.summaries(RIGHT), causes, note]
+        name = os.fsencode(file).decode(errors="backslashreplace")  # whatever the locale
+        cells = [name, verdict.word, *counts, verdict.summaries(RIGHT), causes, note]
         rows.append([_printable(str(cell), "utf-8") for cell in cells])
-        _print(f"{verdict.word}: {file}: {causes or (note if verdict.exit_status else _counts(verdict))}")
+        _print(f"{verdict.word}: {name}: {causes or (note if verdict.exit_status else _counts(verdict))}")
     write_text(target, to_csv(Table("", "", COLUMNS, rows)))
     failed = sum(row[1] == "FAILED" for row in rows)
     _print(f"{failed} of {len(rows)} files failed. The verdicts are in {target}")

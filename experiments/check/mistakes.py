@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.check.cases import Case, Step, describe_weight
 from experiments.check.conventions import TERMS, Convention, updates
-from experiments.check.differences import close
+from experiments.check.differences import close, flat
 from experiments.check.findings import Cause
 from experiments.check.reference import Slip, forward
 from ournet import Adam
@@ -70,10 +70,14 @@ def in_outputs(case: Case, weights: list, x: np.ndarray, yours: list, tolerance:
 
 
 def in_gradients(convention: Convention, steps: Sequence[Step], tolerance: float) -> list[Cause]:
-    """Look for a way to backpropagate of which each gradient is a multiple, in both of two steps."""
+    """Look for a way to backpropagate of which each gradient is a multiple, in all of `steps`."""
     case, matches = convention.case, []
     if not case.biased and any(bias.any() for bias in steps[0].gradients[1::2]):
         return [Cause("a bias never added", "the biases are updated, but do not reach the outputs")]
+    extra = flat(steps[0].gradients[::2]) - flat(convention.gradients(steps[0])[::2])
+    if 0 < abs(decay := _factor(extra, flat(steps[0].before[::2]), 1e-3, steps[0].rounding)) < 1:
+        advice = f"each kernel's gradient has {decay:+.3g} times the kernel that the loss does not explain"
+        return [Cause("a penalty that differs between loss and gradient", advice)]
     for slip, layers in [(None, range(0)), *product(BACKWARD_SLIPS, _places(case))]:
         named = _name_factors(convention, steps, _factors(convention, steps, tolerance, slip, layers))
         if named is None:
@@ -92,7 +96,7 @@ def in_loss(case: Case, steps: Sequence[Step], tolerance: float) -> list[Cause]:
     if case.sizes[-1] == 1 and len(steps[0].x) > 1:
         every_pair = np.array([np.mean((a - step.y.T) ** 2) for a, step in zip(outputs, steps, strict=True)])
         ratios, rows = [step.loss for step in steps] / every_pair, np.array([len(step.x) for step in steps])
-        if any(_constant(ratios / rows**power) for power in range(3)):
+        if ratios[0] > 0 and any(_constant(ratios / rows**power) for power in range(3)):
             return [BROADCAST]
     for loss, summed in product(case.losses, (False, True)):
         factors = _factors(Convention(case, loss, summed), steps, tolerance)[:, :: 1 if case.biased else 2]
@@ -170,7 +174,7 @@ def _constant(values: np.ndarray) -> bool:
 def _name_factors(convention: Convention, steps: Sequence[Step], factors: np.ndarray) -> list[Cause] | None:
     """One cause for each distinct factor. None unless each is a constant times a power of the rows."""
     rows, causes = np.array([len(step.x) for step in steps], float), []
-    left = [index for index in range(factors.shape[1]) if not close(factors[:, index], np.ones(2), 0)]
+    left = [index for index in range(factors.shape[1]) if (factors[:, index] != 1).any()]
     while left:
         factor = factors[:, left[0]]
         power = next((power for power in (0, 1, -1) if _constant(factor / rows**power)), None)

@@ -49,7 +49,8 @@ def _judge(trial: Trial, count: int) -> Finding:
     trial.survey_steps()
     case = trial.case
     probes = [trial.fresh_step(case.weights(seed), *trial.batch(seed)) for seed in range(6)]
-    convention, large_probes = recognise(case, probes), [probes[0], probes[2]]
+    convention = recognise(case, probes)
+    probes = [step for step in probes if case.by_row or len(step.x) > 10]  # few rows invite coincidences
 
     network, steps, outputs = trial.start(weights, plain=False), [], []
     for number in range(count):
@@ -62,7 +63,7 @@ def _judge(trial: Trial, count: int) -> Finding:
     for number, step in enumerate(steps[: held + 1]):
         when = f"step {number + 1} (batch size {len(step.x)})"
         _check_outputs(trial, when, step.before, step.x, outputs[number])
-        gap = max(gap, _check_gradients(trial, when, fresh[number], convention, large_probes))
+        gap = max(gap, _check_gradients(trial, when, fresh[number], convention, probes))
         if departure and number == held:
             raise departure
         if not close(step.loss, anew := fresh[number].loss, trial.tolerance):
@@ -76,7 +77,7 @@ def _judge(trial: Trial, count: int) -> Finding:
             raise Wrong(f"step 1, loss: {steps[0].loss:.8g} with the penalty, and {plain:.8g} without")
     remarks = [OVERFLOW] if case.activations[-1] == "softmax" and trial.softmax_overflows() else []
     if convention is None:
-        _check_unknown_loss(trial, large_probes)
+        _check_unknown_loss(trial, probes)
         return Finding(str(case), RIGHT, "a loss of your own", ["Keras: no rate gives your steps", *remarks])
     if gap > 1e-9:
         remarks.append(f"remark: Keras's numbers differ by up to {gap:.0e}, as with float32 or an epsilon")
@@ -127,16 +128,17 @@ def _follow(trial: Trial, steps: list[Step], fresh: list[Step]) -> tuple[str, in
     gradients = np.array([flat(step.gradients) for step in fresh])
     taken = np.array([-trial.rate * flat(step.gradients) for step in steps])
     tolerance, rounding = 1e-3 if trial.float32 else trial.tolerance, steps[0].rounding * trial.rate
-    held, nearest = -1, taken
-    for name, expected in update_rules(optimizer, trial.rate, gradients):
-        right = [close(*pair, tolerance, rounding) for pair in zip(taken, expected, strict=True)]
-        if all(right):
-            return name, len(steps), None
-        if right.index(False) > held:
-            held, nearest = right.index(False), expected[right.index(False)]
-    place, shown = np.argmax(np.abs(taken[held] - nearest)), slice(held + 1)
+
+    def distance(rule: tuple[str, np.ndarray]) -> tuple[int, float]:
+        right = [close(*pair, tolerance, rounding) for pair in zip(taken, rule[1], strict=True)]
+        return -[*right, False].index(False), np.abs(taken - rule[1]).max()
+
+    name, expected = rule = min(update_rules(optimizer, trial.rate, gradients), key=distance)
+    if (held := -distance(rule)[0]) == len(steps):
+        return name, held, None
+    place, shown = np.argmax(np.abs(taken[held] - expected[held])), slice(held + 1)
     index = int(np.searchsorted(np.cumsum([array.size for array in steps[0].before]), place, "right"))
-    values = f"yours is {taken[held, place]:.7g}, your own gradients call for {nearest[place]:.7g}"
+    values = f"yours is {taken[held, place]:.7g}, your own gradients call for {expected[held, place]:.7g}"
     causes = mistakes.in_updates(optimizer, gradients[shown], taken[shown], steps[shown])
     return "", held, Wrong(f"step {held + 1}, {describe_weight(index)} update: {values}", *causes)
 

@@ -22,7 +22,7 @@ class Trial:
 
     def __init__(self, adapter: Callable[..., Any], case: Case, tolerance: float) -> None:
         self.adapter, self.case, self.tolerance = adapter, case, tolerance
-        self.rate, self.float32 = RATE, False
+        self.rate, self.float32 = RATE * min(1, 10 / max(case.sizes)), False  # wide layers diverge sooner
         self.doing = "before step 1"  # for the report of an exception
 
     def start(self, weights: Weights, rate: float = 0, plain: bool = True) -> UserNetwork:
@@ -70,7 +70,7 @@ class Trial:
         weights, (x, y) = self.case.weights(), self.batch(0)
         whole = self.fresh_step(weights, x, y)
         if 2 < (scale := whole.loss / Convention(self.case, self.case.loss).terms(whole)[0]) < np.inf:
-            self.rate = RATE / min(scale, 2 * y.size) / 4  # a sum, which grows in the larger batches
+            self.rate /= 4 * min(scale, 2 * y.size)  # a sum, which grows in the larger batches
             whole = self.fresh_step(weights, x, y)
         self.doing, rows = "on a batch of size 1", list(zip(x[:, None], y[:, None], strict=True))
         for shared in (False, True):

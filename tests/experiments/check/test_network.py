@@ -206,6 +206,11 @@ def test_a_planted_mistake_is_located_and_named(check, edits, place, name):
     assert max(len(finding.details) for finding in verdict.having("wrong")) == (2 if name else 1)
 
 
+def test_a_wide_model_does_not_diverge(check):
+    edits = {MSE: "np.sum(error**2), 2 * error", TRAIN: EACH_ROW.format("self.learning_rate")}
+    assert check(edits, models=[Case((784, 100, 10), ("relu", "linear"))]).word == "PASSED"
+
+
 def test_tanh_is_among_the_default_models(check):
     wrong = check({"1 - a * a": "1 - a"}).having("wrong")
     assert wrong and all("tanh" in finding.subject and not finding.summary for finding in wrong)
@@ -259,7 +264,8 @@ CORRECTED = "self.mean / (1 - 0.9**self.steps), self.square / (1 - 0.999**self.s
         ),
         ({"return self.velocity": "return gradient"}, "momentum", "wrong", "momentum without effect"),
         ({CORRECTED: "self.mean, self.square"}, "adam", "wrong", "no bias correction"),
-        ({"2 * self.l2": "self.l2"}, "l2", "wrong", ""),
+        ({"2 * self.l2": "self.l2"}, "l2", "wrong", "a penalty that differs"),
+        ({"loss += self.l2": "loss += 0"}, "l2", "wrong", "a penalty that differs"),
         ({"learning_rate, l2\n": "learning_rate, 0\n"}, "l2", "wrong", ""),
     ],
 )
