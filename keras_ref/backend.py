@@ -22,6 +22,8 @@ def loading_quietly() -> Iterator[None]:
 
 with loading_quietly():
     import keras
+    from keras.src.backend.common.masking import get_keras_mask as get_keras_mask
+    from keras.src.models import Functional  # the class of `keras.Model(inputs, outputs)`
 
 serializable = keras.saving.register_keras_serializable("keras_ref")
 
@@ -53,20 +55,22 @@ def _in_own_precision(method: Callable[..., Any]) -> Callable[..., Any]:
     return wrapped
 
 
-@serializable
-class OwnPrecisionSequential(keras.Sequential):
-    """A model whose dtype is not Keras's global one, to which a plain model would round its data."""
+def _with_own_precision(base: Any) -> Any:
+    """A kind of model whose dtype is not Keras's global one, to which a plain model would round its data."""
 
-    __call__ = _in_own_precision(keras.Sequential.__call__)
-    compile_from_config = _in_own_precision(keras.Sequential.compile_from_config)
-    fit = _in_own_precision(keras.Sequential.fit)
-    evaluate = _in_own_precision(keras.Sequential.evaluate)
-    predict = _in_own_precision(keras.Sequential.predict)
-    train_on_batch = _in_own_precision(keras.Sequential.train_on_batch)
-    test_on_batch = _in_own_precision(keras.Sequential.test_on_batch)
-    predict_on_batch = _in_own_precision(keras.Sequential.predict_on_batch)
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+    def from_config(cls: Any, config: dict[str, Any], custom_objects: Any = None) -> Any:
         with precision(keras.dtype_policies.get(config["dtype"]).name):
-            return super().from_config(config, custom_objects)
+            return base.from_config.__func__(cls, config, custom_objects)
+
+    methods = {name: _in_own_precision(getattr(base, name)) for name in _READING_PRECISION}
+    methods["get_config"] = lambda model: {**base.get_config(model), "dtype": model.dtype}
+    name = f"OwnPrecision{base.__name__}"
+    return serializable(type(name, (base,), {**methods, "from_config": classmethod(from_config)}))
+
+
+_READING_PRECISION = (
+    "__call__", "compile_from_config", "fit", "evaluate", "predict",
+    "train_on_batch", "test_on_batch", "predict_on_batch",
+)  # fmt: skip
+OWN_PRECISION = {base: _with_own_precision(base) for base in (keras.Sequential, Functional)}
+MODELS = (*OWN_PRECISION, *OWN_PRECISION.values())  # any other subclass may compute anything

@@ -1,27 +1,20 @@
-"""From a Keras model to an ournet network.
+"""From a Keras model to an ournet network."""
 
-Each part is converted, and then converted back. Whatever differs from the original is unsupported, so an
-option that a later Keras adds is named too.
-"""
-
-import dataclasses
-import warnings
-from collections.abc import Iterator
+import re
 from typing import Any
 
 import numpy as np
 
 import ournet
-from keras_ref.additions import WITH_UNIT_COLUMNS, UnclippedCrossentropy, gelu64
-from keras_ref.backend import OwnPrecisionSequential, keras, loading_quietly, precision
-from keras_ref.parts import TWINS, Unsupported, slot_variables, twin
-from ournet.initializers import INITIALIZERS
-from ournet.layers.activations import ACTIVATIONS
+from keras_ref.additions import UnclippedCrossentropy
+from keras_ref.backend import MODELS, keras, loading_quietly, precision
+from keras_ref.parts import TWIN_NAME, Unsupported, paired_parameters, slot_variables
+from keras_ref.reading import part, require_same
+from keras_ref.translation import Translation
+from ournet.layers.affine import activation_name
+from ournet.layers.blocks import Block, map_layers
+from ournet.model.places import default_name
 
-_SEQUENTIAL = (keras.Sequential, OwnPrecisionSequential)
-_OURS = {theirs: ours for ours, theirs in TWINS.items()} | {
-    theirs: getattr(ournet, name) for name, theirs in WITH_UNIT_COLUMNS.items()
-}
 _CROSS_ENTROPIES: dict[type, Any] = {
     keras.losses.CategoricalCrossentropy: ournet.CrossEntropy,
     keras.losses.SparseCategoricalCrossentropy: ournet.CrossEntropy,
@@ -35,127 +28,82 @@ _LOSS_FUNCTIONS = {
     keras.losses.sparse_categorical_crossentropy: keras.losses.SparseCategoricalCrossentropy,
     keras.losses.binary_crossentropy: keras.losses.BinaryCrossentropy,
 }
-_WITH_PLAIN_CONFIG = (keras.losses.Loss, keras.Regularizer)  # their attributes are hidden, or tensors
-_WITHOUT_EFFECT = ("name", "dtype", "seed", "trainable")  # the weights answer for dtype and trainable
 
 
 def from_keras(
     model: Any, *, loss: ournet.Loss | None = None, optimizer: ournet.Optimizer | None = None, seed: int = 0
 ) -> ournet.Network:
-    """The network of a `keras.Sequential`, with its weights and its optimizer's state.
+    """The network of a Sequential or Functional model, with its weights and its optimizer's state.
 
     `loss` and `optimizer` replace the model's own. A model that was never compiled gets `SGD`, and the loss
     that suits its last layer.
     """
-    if type(model) not in _SEQUENTIAL:
-        raise Unsupported(f"from_keras takes a keras.Sequential, not a {type(model).__name__}")
-    if not model.built or not model.layers:
-        raise ValueError("the model has no weights yet: start it with keras.Input(shape)")
-    dtype = model.layers[0].dtype_policy.name
-    if dtype not in ("float32", "float64"):
-        raise Unsupported(f"the dtype policy {dtype} is not supported")
+    if type(model) not in MODELS:
+        raise Unsupported(f"from_keras takes a Sequential or Functional model, not a {type(model).__name__}")
+    dtype = _dtype(model)
     with loading_quietly():
         keras.layers.Identity().get_config()  # the first such call loads TensorFlow, on any backend
     with precision(dtype):
-        layers = list(_layers(model, dtype))
+        found = Translation(model, dtype)
         their_optimizer = None if optimizer else getattr(model, "optimizer", None)
-        loss = loss or _loss(model, layers[-1] if layers else None)
+        loss = loss or _loss(model, _last(found.layers))
         optimizer = optimizer or _optimizer(their_optimizer)
         try:
-            net = ournet.Network(layers, tuple(model.input_shape[1:]), loss, optimizer, seed, dtype)
+            net = ournet.Network(found.layers, model.inputs[0].shape[1:], loss, optimizer, seed, dtype)
         except ValueError as error:
             raise Unsupported(str(error)) from None
-        if len(model.weights) != len(net.get_weights()):
-            raise Unsupported("a layer that is used more than once is not supported")
-        net.set_weights(model.get_weights())
+        for name, layer in found.twins.items():
+            net.set_weights(_weights(layer, net.get_weights(name)), name)
         if their_optimizer is not None and their_optimizer.built:
-            _copy_state(their_optimizer, net)
+            _copy_state(their_optimizer, net, found.twins)
+    if model.name == TWIN_NAME:
+        _forget_default_names(net)
     return net
 
 
-def _layers(model: Any, dtype: str) -> Iterator[ournet.Layer]:
-    for layer in model.layers:
-        try:
-            if layer.dtype_policy.name != dtype and type(layer) not in _SEQUENTIAL:
-                raise Unsupported(
-                    f"the dtype policy {layer.dtype_policy.name}, after {dtype}, is not supported"
-                )
-            if layer.activity_regularizer is not None:
-                raise Unsupported("activity_regularizer is not supported")
-            if type(layer) in _SEQUENTIAL:
-                yield from _layers(layer, dtype)
-            elif type(layer) is keras.layers.Activation:
-                yield from ACTIVATIONS[_activation(layer)]
-            else:
-                part = _part(layer)
-                if len(layer.trainable_weights) != len(part.parameters((1, 1, 1))):
-                    raise Unsupported("frozen weights (trainable=False) are not supported")
-                yield from part.expand()
-        except ValueError as error:
-            raise Unsupported(f"layer {layer.name!r}: {error}") from None
+def _dtype(model: Any) -> str:
+    layers = (
+        layer for layer in model._flatten_layers() if type(layer) not in (*MODELS, keras.layers.InputLayer)
+    )
+    dtype = next(layers, model).dtype_policy.name
+    if dtype not in ("float32", "float64"):
+        raise Unsupported(f"the dtype policy {dtype} is not supported")
+    return dtype
 
 
-def _activation(layer: Any) -> str:
-    if layer.activation is gelu64:
-        return "gelu"
-    known = (name for name in ACTIVATIONS if keras.activations.get(name) is layer.activation)
-    name = next(known, None)
-    if name is None:
-        raise Unsupported(
-            f"the activation {getattr(layer.activation, '__name__', layer.activation)} is not supported"
-        )
-    return name
+def _last(layers: Any) -> ournet.Layer | None:
+    last = next(
+        (layer for layer in reversed(layers) if type(layer) not in (ournet.Reshape, ournet.Flatten)), None
+    )
+    return _last(last.layers) if isinstance(last, ournet.Sequential) else last
 
 
-def _part(theirs: Any) -> Any:
-    """A layer, loss, optimizer, schedule or penalty."""
-    kind = _OURS.get(type(theirs))
-    if kind is None:
-        raise Unsupported(f"{getattr(theirs, '__name__', type(theirs).__name__)} is not supported")
-    config = theirs.get_config()
-    names = [field.name for field in dataclasses.fields(kind)]
-    arguments = {name: _argument(theirs, name) for name in names}
-    ours = kind(**{name: value for name, value in arguments.items() if value is not None})
-    _require_same(config, twin(ours), names)
-    return ours
+def _weights(layer: Any, ours: list[Any]) -> list[Any]:
+    if not isinstance(layer, keras.layers.Normalization):
+        return layer.get_weights()
+    # It computes with these two tensors, whether they were given or adapted, and whatever its weights hold.
+    statistics = (
+        keras.ops.convert_to_numpy(each).reshape(ours[0].shape) for each in (layer.mean, layer.variance)
+    )
+    return [*statistics, (layer.get_weights() or ours)[-1]]
 
 
-def _argument(theirs: Any, name: str) -> Any:
-    if name == "normalize_columns":
-        return type(theirs) in WITH_UNIT_COLUMNS.values()
-    if name == "activation":
-        return _activation(theirs)
-    if name == "learning_rate":
-        rate = theirs._learning_rate  # the public property hides a schedule
-        if not isinstance(rate, keras.Variable):
-            return _part(rate)
-        return float(str(rate.numpy()))  # the shortest decimal, so float32's 0.1 is 0.1 again
-    if name.endswith("_initializer"):
-        return _initializer(theirs, name)
-    value = theirs.get_config()[name] if isinstance(theirs, _WITH_PLAIN_CONFIG) else getattr(theirs, name)
-    return _part(value) if name.endswith("_regularizer") and value is not None else value
+def _forget_default_names(net: ournet.Network) -> None:
+    """A Keras layer must have a name, so a twin has those that the network made up."""
 
+    def unnamed(layer: Any) -> Any:
+        layer = map_layers(unnamed, layer) if isinstance(layer, Block) else layer
+        if re.fullmatch(rf"{default_name(layer)}(_\d+)?", layer.name or ""):
+            made_up.add(activation_name(layer.name))
+        elif layer.name not in made_up:
+            return layer
+        return layer.changed(name=None)
 
-def _initializer(layer: Any, option: str) -> str | None:
-    given = type(getattr(layer, option))
-    name = next((name for name in INITIALIZERS if type(keras.initializers.get(name)) is given), None)
-    if name is None:
-        warnings.warn(
-            f"layer {layer.name!r}: ournet has no {option} {given.__name__}; the weights are kept",
-            stacklevel=1,
-        )
-    return name
-
-
-def _require_same(config: dict[str, Any], plain: Any, converted: list[str]) -> None:
-    expected = plain.get_config()
-    for name, value in config.items():
-        # Once there are weights, an initializer has done its work.
-        if name in (*_WITHOUT_EFFECT, *converted) or name.endswith("_initializer"):
-            continue
-        if value != expected.get(name):
-            shown = value.get("class_name", value) if isinstance(value, dict) else value
-            raise Unsupported(f"{name}={shown!r} is not supported")
+    made_up: set[str] = set()
+    model = net.model.changed(layers=[unnamed(layer) for layer in net.layers])
+    pairs = zip(net.model.places, model.places, strict=True)
+    if all(old.label == new.label for old, new in pairs if old.layer.name not in (None, *made_up)):
+        net.model = model
 
 
 def _loss(model: Any, last: ournet.Layer | None) -> ournet.Loss:
@@ -171,17 +119,20 @@ def _loss(model: Any, last: ournet.Layer | None) -> ournet.Loss:
         theirs = keras.losses.get(theirs) if isinstance(theirs, str) else theirs
         theirs = next((kind() for function, kind in _LOSS_FUNCTIONS.items() if function is theirs), theirs)
         if type(theirs) is UnclippedCrossentropy:
-            return (ournet.BinaryCrossEntropy if theirs.binary else ournet.CrossEntropy)(fuse=theirs.fuse)
+            if theirs.binary:
+                return ournet.BinaryCrossEntropy(theirs.fuse)
+            return ournet.CrossEntropy(theirs.fuse, ignore_class=theirs.ignore_class)
         kind = _CROSS_ENTROPIES.get(type(theirs))
         if kind is None:
-            return _part(theirs)
+            return part(theirs)
         config = theirs.get_config()
-        _require_same(config, type(theirs)(), ["from_logits"])
+        options = {name: config[name] for name in ("from_logits", "ignore_class") if name in config}
+        require_same(config, type(theirs)(), options)
         if not config["from_logits"] and type(last) is not kind.activation:
             raise Unsupported(
                 f"{type(theirs).__name__} needs from_logits=True, or a last {kind.activation.__name__}"
             )
-        return kind(from_logits=config["from_logits"])
+        return kind(**options)
     except ValueError as error:
         raise Unsupported(f"the loss: {error}; pass loss= to use another") from None
 
@@ -192,13 +143,15 @@ def _optimizer(theirs: Any) -> ournet.Optimizer:
     try:
         if any(getattr(theirs, f"_exclude_from_weight_decay{kind}", None) for kind in ("", "_pattern")):
             raise Unsupported("exclude_from_weight_decay is not supported")
-        return _part(theirs)
+        return part(theirs)
     except ValueError as error:
         raise Unsupported(f"the optimizer: {error}; pass optimizer= to use another") from None
 
 
-def _copy_state(theirs: Any, net: ournet.Network) -> None:
+def _copy_state(theirs: Any, net: ournet.Network, twins: dict[str, Any]) -> None:
     net.position = net.position._replace(step=int(theirs.iterations.numpy()))
-    if variables := slot_variables(theirs, net.optimizer):
-        slots = [tuple(np.array(slot.numpy(), net.dtype) for slot in group) for group in variables]
-        net.variables = net.variables._replace(slots=slots)
+    variables, slots = slot_variables(theirs, net.optimizer), list(net.variables.slots)
+    for at, param in paired_parameters(net, twins):
+        if id(param) in variables:  # unless it was thawed after the optimizer was built
+            slots[at] = tuple(np.array(slot.numpy(), net.dtype) for slot in variables[id(param)])
+    net.variables = net.variables._replace(slots=slots)

@@ -170,6 +170,8 @@ MASKS = {
     "masked-attention": text(ATTENTION, nn.Flatten()),  # Flatten shows what the padded steps hold
     "masked-attention-dropout": text(nn.MultiHeadAttention(2, 3, dropout=0.25), nn.Flatten()),
     "masked-Branches": text(nn.Branches([[Dense(2)], [nn.Columns([0, 3])]]), nn.GlobalAveragePooling1D()),
+    "masked-multiply": text(nn.Branches([[Dense(4)], []], "multiply"), nn.Flatten()),
+    "masked-multiply-once": text(nn.Branches([[Dense(4)], [nn.Conv1D(4, 1)]], "multiply")),
     "masked-transformer": text(
         nn.PositionEmbedding(),
         nn.Residual([nn.MultiHeadAttention(2, 3, use_causal_mask=True)]),

@@ -52,6 +52,8 @@ class MultiHeadAttention(WithKernel):
         visible = self._visible(x.shape[1], mode.mask)
         scores = queries @ keys.mT * (1 / math.sqrt(self.key_dim))
         attention = SOFTMAX.function(scores if visible is None else np.where(visible, scores, HIDDEN))
+        if self.dropout:  # Keras then gives a padded step no attention at all, in place of an even spread
+            attention = thinned(attention, visible)
         factors = survivors(attention, self.dropout, mode)
         mixed = self._side_by_side(thinned(attention, factors) @ values)
         saved = Attended(x, queries, keys, values, visible, attention, factors, mixed)

@@ -114,10 +114,17 @@ class Parallel(Block):
         # As in Keras, a step is padding only if it is so in every branch.
         masks = [kept.mask for kept in saved]
         mask = None if any(mask is None for mask in masks) else reduce(operator.or_, masks)
-        return merged(self.merge, outputs), Kept(saved, mask, outputs)
+        if self.merge != "multiply":
+            return merged(self.merge, outputs), Kept(saved, mask, outputs)
+        # As in Keras, a padded step is no factor of a product, and a product of no factors is 0.
+        factors = [with_padding(1, y, own) for y, own in zip(outputs, masks, strict=True)]
+        return with_padding(0, merged(self.merge, factors), mask), Kept(saved, mask, factors)
 
     def backpropagate(self, delta: Array, params: Tree, saved: Any) -> tuple[Array, Tree]:
-        each = zip(self.parts, shares(self.merge, delta, saved.outputs), params, saved.saved, strict=True)
+        parts = shares(self.merge, delta, saved.outputs)
+        if self.merge == "multiply":
+            parts = [with_padding(0, part, kept.mask) for part, kept in zip(parts, saved.saved, strict=True)]
+        each = zip(self.parts, parts, params, saved.saved, strict=True)
         deltas, gradients = zip(*(branch.backpropagate(*rest) for branch, *rest in each), strict=True)
         return reduce(operator.add, deltas), gradients
 
@@ -201,6 +208,10 @@ def merged_shape(merge: str, shapes: list[Shape]) -> Shape:
 def fitting(mask: Mask, x: Array) -> Mask:
     """The mask, if `x` still has a vector for each of its steps."""
     return mask if mask is not None and x.shape[:-1] == mask.shape else None
+
+
+def with_padding(value: float, x: Array, mask: Mask) -> Array:
+    return x if mask is None else np.where(mask[..., None], x, value)
 
 
 def listed(name: str, items: Any) -> tuple[Any, ...]:

@@ -125,8 +125,7 @@ class Placer:
         """As in Keras: dense, dense_1, ..."""
         if isinstance(layer.name, str):
             return layer.name
-        words = re.sub(r"(?<=.)([A-Z][a-z]+)|(?<=[a-z])([A-Z])", r"_\1\2", type(layer).__name__)
-        kind = words.lower().replace("e_lu", "elu").replace("si_lu", "silu")
+        kind = default_name(layer)
         while True:
             label = f"{kind}_{self._kinds[kind]}" if self._kinds[kind] else kind
             self._kinds[kind] += 1
@@ -142,6 +141,11 @@ class Placer:
             if name not in positions:
                 raise ValueError(f"there is no column {name!r} among {', '.join(self._columns)}")
         return layer.changed(columns=tuple(positions.get(column, column) for column in layer.columns))
+
+
+def default_name(layer: Layer) -> str:
+    words = re.sub(r"(?<=.)([A-Z][a-z]+)|(?<=[a-z])([A-Z])", r"_\1\2", type(layer).__name__)
+    return words.lower().replace("e_lu", "elu").replace("si_lu", "silu")
 
 
 def walk(layers: Stack) -> list[Layer]:
