@@ -2,9 +2,11 @@
 
 from ournet import layers
 from ournet.checks.gradients import GradientError, check_gradients
+from ournet.data.sequences import pad_sequences
 from ournet.engines.errors import Untraceable
-from ournet.fitting.callbacks import Callback, EarlyStopping
+from ournet.fitting.callbacks import Callback
 from ournet.fitting.history import History
+from ournet.fitting.monitors import EarlyStopping, ModelCheckpoint, ReduceLROnPlateau
 from ournet.fitting.training import DivergenceError
 from ournet.layers import *  # noqa: F403 (each layer is public)
 from ournet.li_and_singh import neural_network
@@ -17,7 +19,8 @@ from ournet.schedules import CosineDecay, ExponentialDecay, Schedule
 __all__ = [
     "L1", "L1L2", "L2", "SGD", "Adagrad", "Adam", "AdamW", "BinaryCrossEntropy", "Callback", "CosineDecay",
     "CrossEntropy", "DivergenceError", "EarlyStopping", "ExponentialDecay", "GradientError", "History",
-    "Huber", "Loss", "MeanAbsoluteError", "MeanSquaredError", "Network", "Optimizer", "RMSprop",
-    "Regularizer", "Schedule", "Untraceable", "check_gradients", "load", "neural_network",
+    "Huber", "Loss", "MeanAbsoluteError", "MeanSquaredError", "ModelCheckpoint", "Network", "Optimizer",
+    "RMSprop", "ReduceLROnPlateau", "Regularizer", "Schedule", "Untraceable", "check_gradients", "load",
+    "neural_network", "pad_sequences",
 ]  # fmt: skip
 __all__ += layers.__all__

@@ -34,7 +34,7 @@ def score(loss: Loss, output: Array, batch: Batch, mask: Mask) -> Score:
         else batch.weights.reshape((*batch.weights.shape, *(1,) * losses.ndim)[: losses.ndim])
     )
     count, scored = loss.count_rows(losses, weights), losses.size
-    if (counted := _counted(loss, batch.y, mask)) is not None:
+    if (counted := what_counts(loss, batch.y, mask)) is not None:
         real = counted.astype(output.dtype)
         weights = real if weights is None else weights * real
         correct = None if correct is None else correct * real
@@ -56,7 +56,8 @@ def as_target(loss: Loss, y: Array, output: Array) -> Array:
     return (y == np.arange(output.shape[-1], dtype=output.dtype)).astype(output.dtype)
 
 
-def _counted(loss: Loss, y: Array, mask: Mask) -> Mask:
+def what_counts(loss: Loss, y: Array, mask: Mask) -> Mask:
+    """False for each row or step that is padding or has the ignored class. None if all count."""
     if not isinstance(loss, CrossEntropy) or loss.ignore_class is None:
         return mask
     labelled = y[..., 0] != loss.ignore_class

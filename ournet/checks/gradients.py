@@ -26,14 +26,18 @@ def check_gradients(
     part: Layer | Loss | Regularizer,
     input_shape: Shape = (5,),
     *,
+    target_shape: Shape | None = None,
     rows: int = 4,
     seed: int = 0,
     tolerance: float = 1e-6,
 ) -> dict[str, float]:
     """Check a layer, loss or penalty at a random point. Returns each derivative's relative error.
 
-    Raises `GradientError` if one exceeds `tolerance`.
+    Raises `GradientError` if one exceeds `tolerance`. `target_shape` is for a loss whose targets are not
+    shaped like the output.
     """
+    if target_shape is not None and not isinstance(part, Loss):
+        raise ValueError(f"target_shape is for a loss, not for {type(part).__name__}")
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((rows, *input_shape))
     claims: dict[str, tuple[Array, Array]]  # for each derivative: the array, and the claimed value
@@ -41,7 +45,7 @@ def check_gradients(
     if isinstance(part, Layer):
         objective, claims = _layer_claims(part, x, rng)
     elif isinstance(part, Loss):
-        target = rng.standard_normal(x.shape)
+        target = rng.standard_normal((rows, *(target_shape or input_shape)))
         if isinstance(part, ClassLoss):
             x, target = (x if part.from_logits else softmax(x)), softmax(target)
         objective, claims = lambda: part.value(x, target).sum(), {"gradient": (x, part.gradient(x, target))}

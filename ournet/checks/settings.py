@@ -1,6 +1,7 @@
 """Checks on settings, with errors that name the setting and quote its value."""
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -54,6 +55,20 @@ def optional_text(name: str, value: Any) -> str | None:
     if value is not None and not (isinstance(value, str) and value):
         raise ValueError(f"{name} must be some text, not {value!r}")
     return value
+
+
+def column_names(name: str, value: Any, shape: tuple[Any, ...] | None = None) -> tuple[str, ...] | None:
+    """Names for the last axis of `shape`, or for the first if a frame fills it, as one of (steps, 1)."""
+    if value is None:
+        return None
+    names = tuple(value) if np.iterable(value) and not isinstance(value, str) else ()
+    if not names or not all(isinstance(each, str) for each in names):
+        raise ValueError(f"{name} must be a list of names, not {value!r}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"{name} has the name {Counter(names).most_common(1)[0][0]!r} more than once")
+    if shape is not None and shape[-1] != len(names) and shape != (len(names), 1):
+        raise ValueError(f"{name} has {len(names)} names, but the network takes rows of shape {shape}")
+    return tuple(map(str, names))
 
 
 def instance(value: Any, kind: type, example: str) -> Any:

@@ -18,6 +18,7 @@ class Position(NamedTuple):
     epoch: int = 0
     row: int = 0  # rows of this epoch that are used up
     rows: int = 0  # rows in this epoch
+    schedule_start: int = 0  # the step at which the optimizer got its schedule
 
     def at_epoch_start(self) -> Position:
         return self._replace(epoch=self.epoch + 1, row=0) if self.row else self
@@ -71,7 +72,9 @@ class Batches:
             ends[-1] = used = used + stop - position.row
             bounds.append(ends)
             taken += count
-            position = Position(position.step + count, position.epoch, stop, self.rows)
+            position = Position(
+                position.step + count, position.epoch, stop, self.rows, position.schedule_start
+            )
             if stop == self.rows:
                 position = position.at_epoch_start()
                 epoch_ends.append(taken)

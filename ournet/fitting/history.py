@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -19,19 +20,23 @@ if TYPE_CHECKING:
 class History:
     """`loss` and `accuracy` have a value for each step, taken before its update.
 
-    `epochs` has a dictionary for each finished epoch: the step count, the means over its rows, and with
-    validation `val_loss` and `val_accuracy`.
+    `epochs` has a dictionary for each finished epoch: the step count, the means over its rows, the
+    metrics asked for, and with validation each of those again, as in `val_loss`.
     """
 
-    def __init__(self, planned_steps: int, classifies: bool) -> None:
+    def __init__(self, planned_steps: int, classifies: bool, asked: Iterable[str] = ()) -> None:
         self.planned_steps = planned_steps
         self.steps = 0
         self.epochs: list[dict[str, float]] = []
-        self.engine = ""
+        self.engine = self.engine_reason = ""
         self.compile_seconds = 0.0
-        self.metrics = ("loss", "accuracy") if classifies else ("loss",)
+        self.metrics = ("loss", "accuracy", *asked) if classifies else ("loss", *asked)
         self._scores: list[Array] = []
         self._epoch_totals, self._epoch_rows = np.zeros(2), 0
+
+    @property
+    def _for_steps(self) -> tuple[str, ...]:
+        return ("loss", "accuracy") if "accuracy" in self.metrics else ("loss",)
 
     @property
     def loss(self) -> Array:
@@ -56,7 +61,7 @@ class History:
             if stop < len(scores) or stop in chunk.epoch_ends[-1:] or closes_epoch:
                 means = (self._epoch_totals / self._epoch_rows).tolist()
                 self.epochs.append(
-                    {"step": self.steps + stop, **dict(zip(self.metrics, means, strict=False))}
+                    {"step": self.steps + stop, **dict(zip(self._for_steps, means, strict=False))}
                 )
                 self._epoch_totals, self._epoch_rows = np.zeros(2), 0
         self._scores.append(scores)
@@ -67,30 +72,34 @@ class History:
         import pandas as pd
 
         by_step = one_of("per", per, ("epoch", "step")) == "step"
-        frame = pd.DataFrame({name: getattr(self, name) for name in self.metrics} if by_step else self.epochs)
+        frame = pd.DataFrame(
+            {name: getattr(self, name) for name in self._for_steps} if by_step else self.epochs
+        )
         return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name=per))
 
     def plot(self) -> Figure:
         """Draw each metric against the step: for batches, for epochs, and on the validation data."""
         import matplotlib.pyplot as plt
 
-        count = len(self.metrics)
-        figure, panels = plt.subplots(1, count, figsize=(5.5 * count, 4), layout="constrained", squeeze=False)
+        rows = -(-len(self.metrics) // 3)
+        columns = -(-len(self.metrics) // rows)
+        figure = plt.figure(figsize=(5.5 * columns, 4 * rows), layout="constrained")
         steps = [epoch["step"] for epoch in self.epochs]
         styles: dict[str, dict[str, Any]] = {
-            "": {"label": "training, epoch mean", "color": "#0072B2"},
+            "": {"label": "training, epoch", "color": "#0072B2"},
             "val_": {"label": "validation", "color": "#D55E00", "linestyle": "--"},
         }
-        for name, axes in zip(self.metrics, panels[0], strict=True):
-            batches = getattr(self, name)
-            axes.plot(
-                np.arange(1, self.steps + 1), batches, color="0.8", linewidth=0.6, label="training, batch"
-            )
+        for panel, name in enumerate(self.metrics, 1):
+            axes = figure.add_subplot(rows, columns, panel)
+            if name in self._for_steps:
+                each = np.arange(1, self.steps + 1), getattr(self, name)
+                axes.plot(*each, color="0.8", linewidth=0.6, label="training, batch")
             for prefix, style in styles.items():
                 if self.epochs and prefix + name in self.epochs[0]:
                     values = [epoch.get(prefix + name) for epoch in self.epochs]
                     axes.plot(steps, values, marker="o" if len(steps) < 30 else "", markersize=3, **style)
-            logarithmic = name == "loss" and bool((batches > 0).all())
-            axes.set(xlabel="Step", ylabel=name.capitalize(), yscale="log" if logarithmic else "linear")
+            logarithmic = name == "loss" and bool((self.loss > 0).all())
+            label = name.upper() if name in ("auc", "mae", "mse", "rmse") else name.capitalize()
+            axes.set(xlabel="Step", ylabel=label, yscale="log" if logarithmic else "linear")
             axes.legend()
         return figure

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ournet.checks.parts import check_shapes
-from ournet.data.batches import Batches, Chunk, Position
-from ournet.data.reading import Data
+from ournet.data.batches import Chunk, Position
 from ournet.engines.choice import Trainer
 from ournet.fitting.callbacks import Callback
+from ournet.fitting.coefficients import SPENT, CoefficientTable
+from ournet.fitting.evaluation import evaluate
 from ournet.fitting.history import History
-from ournet.fitting.prediction import evaluate
-from ournet.model.architecture import Model
-from ournet.support.arrays import Array
-from ournet.support.randomness import step_keys
-
-if TYPE_CHECKING:
-    from ournet.network import Network
+from ournet.fitting.learner import Learner
+from ournet.fitting.measuring import measure
+from ournet.fitting.preparing import Job
+from ournet.losses import ClassLoss
 
 # A chunk's length follows the clock, but has no effect on the result.
 CHUNK_SECONDS = 0.05
@@ -37,72 +34,73 @@ class DivergenceError(FloatingPointError):
     """The loss or a weight stopped being finite. The network keeps the weights from before that step."""
 
 
-class CoefficientTable:
-    """The rows of `step.Coefficients`, computed in float64 for many steps at a time."""
-
-    def __init__(self, model: Model, seed: int) -> None:
-        self.optimizer, self.seed = model.optimizer, seed
-        self.first, self.table = 0, np.empty((0, 3))
-
-    def rows(self, first: int, count: int) -> Array:
-        if not self.first <= first <= first + count <= self.first + len(self.table):
-            steps = np.arange(first, first + max(count, 256))
-            rates = self.optimizer.rates(steps)
-            columns = rates, rates * self.optimizer.corrections(steps), step_keys(self.seed, steps)
-            self.first, self.table = first, np.stack(columns, axis=1)
-        return self.table[first - self.first :][:count]
+def divergence(position: Position) -> DivergenceError:
+    return DivergenceError(
+        f"training diverged at step {position.step + 1}: the loss or a weight is no longer finite. The "
+        "network keeps the weights from before that step. Try a lower learning_rate, clipnorm, or inputs and "
+        "targets scaled to about ±1"
+    )
 
 
 class Training:
-    """One call of `fit`, with its arguments already checked."""
+    """One call of `fit`."""
 
-    def __init__(
-        self,
-        net: Network,
-        history: History,
-        data: Data,
-        validation: Data | None,
-        batches: Batches,
-        callbacks: Sequence[Callback],
-        engine: str,
-        threads: int | None,
-    ) -> None:
-        self.net, self.history, self.data, self.validation = net, history, data, validation
-        self.batches, self.callbacks, self.engine_name, self.threads = batches, callbacks, engine, threads
-        self.stops_each_epoch = validation is not None or any(
+    def __init__(self, net: Learner, job: Job, callbacks: Sequence[Callback]) -> None:
+        self.net, self.job, self.callbacks = net, job, callbacks
+        self.data, self.batches = job.data, job.batches
+        self.history = History(job.steps, isinstance(net.loss, ClassLoss), job.metrics)
+        self.stops_each_epoch = bool(job.metrics or job.validation) or any(
             type(callback).on_epoch_end is not Callback.on_epoch_end for callback in callbacks
         )
         values = sum(array.size for array in net.variables.arrays())
         self.chunk_seconds = min(max(CHUNK_SECONDS, values * SECONDS_PER_CHECKED_VALUE), MAX_CHUNK_SECONDS)
-        estimate = net.engines.estimates.step_seconds(batches.batch_size)
-        self.chunk_steps = int(self.chunk_seconds / estimate + 1)
+        engines = net.engines_at(job.data.x.shape)
+        self.chunk_steps = int(
+            self.chunk_seconds / engines.estimates.step_seconds(job.batches.batch_size) + 1
+        )
         self.cut_ahead: dict[Position, Chunk] = {}  # by where it starts
+        self.stood_still = net.position.step > net.position.schedule_start  # until a step has a rate
+        # For metrics: what the loss took for each row, and whether that was in the present epoch.
+        rows = len(job.data.x) if job.metrics else 0
+        self.outputs = np.empty((rows, *engines.model.shapes[-1]), net.dtype) if rows else None
+        self.seen = np.zeros(rows, bool)
 
     @property
     def steps_left(self) -> int:
         return 0 if self.net.stop_training else self.history.planned_steps - self.history.steps
 
-    def run(self, start: Position) -> None:
+    def run(self) -> History:
         net, history = self.net, self.history
-        if net.model.custom_parts:
-            check_shapes(net.model, net.variables, self.data.batch(slice(self.batches.batch_size)))
-        net.stop_training, net.position = False, start
+        net.stop_training, net.history = False, history
         with ExitStack() as endings:
             for callback in self.callbacks:
                 callback.on_train_begin(net, history)
             for callback in reversed(self.callbacks):
                 endings.callback(callback.on_train_end, net, history)
             while self.steps_left:
-                self._train(net.model)
+                self._train()
+        if self.stood_still and history.steps:  # a user's schedule cannot be asked beforehand
+            warnings.warn(f"no step of this fit moved a weight: {SPENT}", stacklevel=3)
+        return history
 
-    def _train(self, model: Model) -> None:
+    def _train(self) -> None:
         """Train to the end, or until a callback replaces the optimizer or changes a part's settings."""
-        net, history = self.net, self.history
-        coefficients = CoefficientTable(model, net.seed)
-        job = net.variables, self.data, self.batches.batch_size, history.planned_steps
-        with net.engines.trainer(*job, self.engine_name, self.threads) as engine:
-            history.engine, compiled_before = engine.name, history.compile_seconds
-            while self.steps_left and net.model is model and not net.engines.is_stale():
+        net, job, history = self.net, self.job, self.history
+        model, engines = net.model, net.engines_at(job.data.x.shape)
+        coefficients = CoefficientTable(model.optimizer, net.seed)
+        if not history.steps:
+            coefficients.require_unspent(net.position, model.dtype)
+        work = net.variables, job.data, job.batches.batch_size, job.steps, job.engine, job.threads
+        with engines.trainer(*work, keeps_outputs=self.outputs is not None) as engine:
+            history.engine, history.engine_reason = engine.name, engine.reason
+            compiled_before = history.compile_seconds
+            if model.custom_parts and job.validation is not None:
+                # Traced now, along with training, so that both run the user's code as it is at one moment.
+                held_out = job.validation
+                evaluate(net.engines_at(held_out.x.shape), net.variables, held_out, job.engine, job.threads)
+            if not history.steps and not job.resumes_epoch:
+                net.position = net.position.at_epoch_start()
+            while self.steps_left and net.model is model and not engines.is_stale():
                 epochs = len(history.epochs)
                 self._advance(engine, coefficients)
                 history.compile_seconds = compiled_before + engine.compile_seconds
@@ -117,21 +115,19 @@ class Training:
         chunk = self.cut_ahead.pop(net.position, None) or self._cut(net.position, self.steps_left)
         while True:
             steps = len(chunk.bounds) - 1
+            rows = coefficients.rows(net.position, steps)
             with self._cutting_ahead(engine, chunk):
-                result = engine.run(
-                    net.variables, self.data, chunk, coefficients.rows(net.position.step, steps)
-                )
+                result = engine.run(net.variables, self.data, chunk, rows, self.outputs)
             if result is not None:
                 break
             if steps == 1:
-                raise DivergenceError(
-                    f"training diverged at step {net.position.step + 1}: the loss or a weight is no longer "
-                    "finite. The network keeps the weights from before that step. Try a lower learning_rate, "
-                    "clipnorm, or inputs and targets scaled to about ±1"
-                )
+                raise divergence(net.position)
             chunk = self.batches.chunk(net.position, steps // 2)  # replay, to close in on the step
         (net.variables, scores), net.position = result, chunk.end
         self.history.record(chunk, scores, closes_epoch=steps == self.steps_left)
+        self.stood_still = self.stood_still and coefficients.is_scheduled and not rows[:, 0].any()
+        if self.outputs is not None:
+            self.seen[chunk.order] = True
         affordable = steps * self.chunk_seconds / max(time.perf_counter() - began, 1e-6)
         self.chunk_steps = int(min(affordable + 1, 16 * self.chunk_steps, MAX_CHUNK_STEPS))
 
@@ -164,10 +160,15 @@ class Training:
                 thread.join()
 
     def _end_epoch(self) -> None:
-        if self.validation is not None:
-            scores = evaluate(
-                self.net.engines, self.net.variables, self.validation, self.engine_name, self.threads
-            )
-            self.history.epochs[-1].update({f"val_{name}": value for name, value in scores.items()})
+        net, job, epoch = self.net, self.job, self.history.epochs[-1]
+        if self.outputs is not None:
+            rows = np.flatnonzero(self.seen)
+            counted = None if job.counted is None else job.counted[rows]
+            epoch |= measure(job.metrics, net.model, job.measured, rows, self.outputs[rows], counted)
+            self.seen[:] = False
+        if job.validation is not None:
+            engines = net.engines_at(job.validation.x.shape)
+            scores = evaluate(engines, net.variables, job.validation, job.engine, job.threads, job.metrics)
+            epoch |= {f"val_{name}": value for name, value in scores.items()}
         for callback in self.callbacks:
-            callback.on_epoch_end(self.net, self.history)
+            callback.on_epoch_end(net, self.history)

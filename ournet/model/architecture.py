@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ournet.checks.models import require_trainable_ending
-from ournet.checks.settings import instance, is_built_in, one_of, whole_number
+from ournet.checks.models import require_probabilities
+from ournet.checks.settings import column_names, instance, is_built_in, one_of, whole_number
 from ournet.initializers import INITIALIZERS, initialize
 from ournet.layers import Layer, MultiHeadAttention, Parameter, Sequential
 from ournet.layers.affine import activation_name
 from ournet.layers.blocks import EMPTY, stack
 from ournet.losses import ClassLoss, Loss
 from ournet.model.freezing import inherited
+from ournet.model.lengths import stand_in_shape
 from ournet.model.places import MAX_LAYERS, Place, Placer, map_places, walk
+from ournet.model.tokens import Vocabulary, vocabulary
 from ournet.model.variables import Variables
 from ournet.optimizers import Optimizer
 from ournet.support.arrays import Array, Arrays, Shape
@@ -36,7 +39,8 @@ class Model:
         loss: Loss,
         optimizer: Optimizer,
         dtype: Any,
-        columns: tuple[str, ...] | None = None,
+        columns: Iterable[str] | None = None,
+        target_columns: Iterable[str] | None = None,
     ) -> None:
         written = stack("layers", layers)
         if not walk(written):
@@ -47,18 +51,23 @@ class Model:
         name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
         self.dtype = np.dtype(one_of("dtype", name, ("float32", "float64")))
         sizes = input_shape if isinstance(input_shape, tuple | list) and input_shape else (input_shape,)
-        self.input_shape = tuple(whole_number("each size in input_shape", size) for size in sizes)
-        self.columns = columns  # the names of the input's last axis
+        any_length = sizes[0] is None and input_shape is not None
+        shape = tuple(whole_number("each size in input_shape", size) for size in sizes[any_length:])
+        self.written_shape: tuple[Any, ...] = (None, *shape) if any_length else shape
+        self.input_shape = stand_in_shape(self.layers, shape) if any_length else shape
+        self.columns = column_names("columns", columns, self.written_shape)  # of the input's last axis
 
-        placer = Placer(self.layers, columns)
+        placer = Placer(self.layers, self.columns, self.input_shape[-1])
         self.stack = EMPTY.changed(layers=placer.stack(self.layers, self.input_shape, 0, True, False))
         self.places = placer.places  # of every layer, with each block before its contents
+        self.needs_names = placer.needs_names  # a `Columns` picks by name, and the names are not known yet
         self.single_layers = [place for place in self.places if not place.is_block]
         self.shapes: list[Shape] = [self.input_shape, *(place.shape for place in self.stack.layers)]
         self.parameters: list[Tree] = [place.declared_params for place in self.stack.layers]
         self.state: list[Tree] = [place.declared_state for place in self.stack.layers]
         self.size = sum(math.prod(array.shape) for place in self.single_layers for array in place.declared)
         self._check_places()
+        self.target_columns = column_names("target_columns", target_columns)
 
         # Positions among the leaves of the parameters. As in Keras, a frozen one has no penalty.
         declared: list[Parameter] = leaves(self.parameters)
@@ -77,7 +86,7 @@ class Model:
 
         # Training runs `trained_stack` into `trained_loss`, which may have taken over the last activation.
         self.ending = _ending(self.stack)
-        require_trainable_ending(self.places, self.ending, loss)
+        require_probabilities(self.stack.layers, self.ending[-1], loss)
         last = self.ending[-1]
         fuses = isinstance(loss, ClassLoss) and loss.fuse and type(last.layer) is loss.activation
         self.fused = last if fuses else None
@@ -89,8 +98,14 @@ class Model:
             self.trained_loss = loss.fused()
 
     def changed(self, **settings: Any) -> Model:
-        names = ("layers", "input_shape", "loss", "optimizer", "dtype", "columns")
-        return Model(**{name: getattr(self, name) for name in names} | settings)
+        names = ("layers", "loss", "optimizer", "dtype", "columns", "target_columns")
+        kept = {name: getattr(self, name) for name in names} | {"input_shape": self.written_shape}
+        return Model(**kept | settings)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary | None:
+        """Which input values are tokens, if any are."""
+        return vocabulary(self.stack.layers, self.input_shape, self.dtype)
 
     def place(self, name: str) -> Place:
         for place in self.places:

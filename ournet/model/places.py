@@ -11,8 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ournet.layers import BatchNormalization, Dropout, Masking, Normalization, Rescaling
 from ournet.layers.base import Layer, Mask, Mode, Parameter
-from ournet.layers.blocks import Block, Stack, map_layers
+from ournet.layers.blocks import Block, Sequential, Stack, map_layers
 from ournet.layers.reshaping import Columns
 from ournet.support.arrays import Array, Shape
 from ournet.support.trees import Tree, leaves, with_leaves
@@ -20,6 +21,7 @@ from ournet.support.trees import Tree, leaves, with_leaves
 MAX_LAYERS = 10_000
 MAX_DEPTH = 32  # of blocks within blocks
 UNUSED: Any = 0  # in place of a delta that nothing needs
+KEEP_COLUMNS = (Normalization, Rescaling, BatchNormalization, Dropout, Masking)
 
 
 @dataclass(eq=False, repr=False)
@@ -80,9 +82,11 @@ class Place(Layer):
 class Placer:
     """Walks the layers once, in the order in which they are written, and lists their `places`."""
 
-    def __init__(self, layers: Stack, columns: tuple[str, ...] | None) -> None:
+    def __init__(self, layers: Stack, columns: tuple[str, ...] | None = None, width: int = 0) -> None:
         self.places: list[Place] = []
-        self._columns = columns
+        # The names of the values at this point: empty until they are known, None once they are other values.
+        self._columns = None if columns and len(columns) != width else columns or ()
+        self.needs_names = False
         self._taken = {layer.name for layer in walk(layers)}
         self._kinds: Counter[str] = Counter()
         self._params = self._state = 0
@@ -102,13 +106,20 @@ class Placer:
         label, position, starts = self._label(layer), len(self.places), (self._params, self._state)
         running = self._by_position(layer) if isinstance(layer, Columns) else layer
         if isinstance(layer, Block):
-            stacks = (self.stack(layers, shape, depth + 1, is_first, passes_delta) for layers in layer.stacks)
+            stacks, columns = [], self._columns
+            for layers in layer.stacks:
+                self._columns = columns
+                stacks.append(self.stack(layers, shape, depth + 1, is_first, passes_delta))
             running = layer.with_stacks(tuple(stacks))
         output_shape, params, state = (
             running.output_shape(shape),
             running.parameters(shape),
             running.state(shape),
         )
+        if isinstance(running, Columns):
+            self._columns = self._columns and tuple(self._columns[at] for at in running.columns)
+        elif type(layer) not in (*KEEP_COLUMNS, Sequential):
+            self._columns = None
         learns = any(inner.learns for inner in self.places[position:])
         if not isinstance(layer, Block):
             self._params, self._state = self._params + len(params), self._state + len(state)
@@ -134,7 +145,13 @@ class Placer:
 
     def _by_position(self, layer: Columns) -> Columns:
         names = [column for column in layer.columns if isinstance(column, str)]
-        if not names or self._columns is None:
+        if names and self._columns is None:
+            raise ValueError(
+                f"it picks {names[0]!r} by name, but it does not get the network's input columns: "
+                "move it to the start of the network or of a first branch, or pick by position"
+            )
+        if not names or not self._columns:
+            self.needs_names |= bool(names)
             return layer
         positions = {name: position for position, name in enumerate(self._columns)}
         for name in names:

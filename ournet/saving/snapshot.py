@@ -16,7 +16,7 @@ from ournet.support.arrays import Array, Shape
 from ournet.support.trees import BRANCHES, Tree, with_leaves
 
 VERSION = 2
-ABSENT_FROM_VERSION_1 = {"columns": None, "has_slots": True}
+ABSENT_FROM_VERSION_1 = {"columns": None, "target_columns": None, "has_slots": True}
 PARTS = ("layers", "loss", "optimizer")
 MAX_COUNT = 2**53  # of steps, epochs or rows
 
@@ -37,8 +37,9 @@ def pack(net: Snapshot, name_of: Naming, include_optimizer: bool = True) -> tupl
     record = {
         "version": VERSION,
         **{name: describe(getattr(model, name), name_of) for name in PARTS},
-        "input_shape": list(model.input_shape),
-        "columns": None if model.columns is None else list(model.columns),
+        "input_shape": list(model.written_shape),
+        "columns": model.columns and list(model.columns),
+        "target_columns": model.target_columns and list(model.target_columns),
         "dtype": model.dtype.name,
         "seed": int(net.seed),
         "position": (net.position if include_optimizer else Position())._asdict(),
@@ -58,9 +59,8 @@ def unpack(record: Record, classes: Classes, read: Callable[[str, Shape, np.dtyp
     if checked_version(record) == 1:
         record = record | ABSENT_FROM_VERSION_1
     layers, loss, optimizer = (rebuild(record[name], classes) for name in PARTS)
-    model = Model(
-        layers, record["input_shape"], loss, optimizer, record["dtype"], _columns(record["columns"])
-    )
+    names = _columns(record["columns"]), _columns(record["target_columns"])
+    model = Model(layers, record["input_shape"], loss, optimizer, record["dtype"], *names)
     seed, position = whole_number("seed", record["seed"], 0), _position(record["position"])
 
     def read_like(kind: str, tree: Tree) -> Tree:
@@ -99,6 +99,10 @@ def _columns(names: Any) -> tuple[str, ...] | None:
 
 def _position(counts: Any) -> Position:
     position = Position(**{name: whole_number(name, counts[name], 0) for name in counts})
-    if max(position) > MAX_COUNT or position.row >= max(position.rows, 1):
+    if (
+        max(position) > MAX_COUNT
+        or position.row >= max(position.rows, 1)
+        or position.schedule_start > position.step
+    ):
         raise ValueError(f"no training reaches {position}")
     return position

@@ -29,11 +29,15 @@ OTHER_FORMATS = {
 }
 
 
+def require_own_suffix(path: str | os.PathLike[str]) -> None:
+    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+        raise ValueError(f"save writes a safetensors file, not {suffix}: {OTHER_FORMATS[suffix]}")
+
+
 def write(net: Snapshot, path: str | os.PathLike[str], include_optimizer: bool = True) -> None:
     from safetensors.numpy import save as serialise
 
-    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
-        raise ValueError(f"save writes a safetensors file, not {suffix}: {OTHER_FORMATS[suffix]}")
+    require_own_suffix(path)
     custom: dict[str, type] = {}
 
     def name_of(kind: type) -> str:

@@ -141,10 +141,10 @@ def test_summary(capsys):
     classifier().summary()
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert rows[2:7] == [
-        ["Dense", "(8,)", "40"],
-        ["ReLU", "(8,)", "0"],
-        ["Dense", "(3,)", "27"],
-        ["Softmax", "(3,)", "0"],
+        ["Dense", "dense", "(8,)", "40"],
+        ["ReLU", "relu", "(8,)", "0"],
+        ["Dense", "dense_1", "(3,)", "27"],
+        ["Softmax", "softmax", "(3,)", "0"],
         ["Total", "67"],
     ]
 

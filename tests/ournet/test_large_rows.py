@@ -11,7 +11,6 @@ from ournet import Dense, Network
 from ournet.data.reading import read_data, read_inputs
 from ournet.engines.native.predictor import NativePredictor
 from ournet.engines.native.trainer import NativeEngine
-from ournet.fitting.prediction import parts
 
 
 def wide(rows, width):
@@ -52,7 +51,7 @@ def test_a_bad_sparse_value_is_named(value):
 def test_large_images_are_predicted_a_few_at_a_time():
     net = Network([nn.Conv2D(16, 3), nn.Flatten(), Dense(2)], (300, 300, 3))
     x = read_inputs(net.model, np.zeros((1, 300, 300, 3)))
-    assert parts(net.model, x, 1000)[0].stop <= 4
+    assert net.engines.estimates.parts(x, 1000)[0].stop <= 4
 
 
 def test_shorter_native_steps_give_the_same_predictions(monkeypatch):

@@ -168,7 +168,7 @@ def test_a_validation_fraction_of_sorted_rows_is_shuffled_and_stratified(engine)
     net, y = classifier(nn.SGD(0)), np.repeat([0, 1, 2], [100, 60, 40])
     net.set_weights([np.zeros_like(array) for array in net.get_weights()])  # always answers class 0
     position = np.arange(200) / 200  # as a weight, it makes the loss show where the rows came from
-    options = {"validation_split": 0.2, "sample_weight": position, "shuffle": False}
+    options = {"validation_split": 0.2, "sample_weight": position}
     (epoch,) = net.fit(classes(200)[0], y, BATCH, engine=engine, **options).epochs
     assert (epoch["step"], epoch["accuracy"], epoch["val_accuracy"]) == pytest.approx((10, 0.5, 0.5))
     assert epoch["val_loss"] / np.log(3) == pytest.approx(0.5, abs=0.06)

@@ -106,7 +106,7 @@ def test_a_version_1_file_still_loads():
     net = ournet.load(FIXTURE)
     assert net.layers == (Dense(1, kernel_regularizer=ournet.L2(0.25)), ournet.ReLU())
     assert (net.loss, net.optimizer) == (ournet.MeanSquaredError(), ournet.SGD(0.125, momentum=0.5))
-    assert (net.input_shape, net.dtype, net.seed, net.position) == ((2,), np.float32, 7, (1, 0, 1, 3))
+    assert (net.input_shape, net.dtype, net.seed, net.position) == ((2,), np.float32, 7, (1, 0, 1, 3, 0))
     assert [array.tolist() for array in net.get_weights()] == [[[0.6875], [1.625]], [0.25]]
     assert [velocity.tolist() for (velocity,) in net.variables.slots] == [[[-0.3125], [-0.375]], [-0.25]]
     assert net.predict([[2, 1]]).tolist() == [[3.25]]
