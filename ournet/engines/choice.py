@@ -7,22 +7,33 @@ compiling.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ournet.data.batches import Chunk
+import numpy as np
+
+from ournet.data.batches import Chunk, Position
 from ournet.data.reading import Data, Rows
 from ournet.engines import numpy_engine
 from ournet.engines.errors import Untraceable
 from ournet.engines.estimates import Estimates
 from ournet.engines.outputs import LAST, Output
+from ournet.engines.purity import attributes, undeclared
 from ournet.engines.threads import blas_threads
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
-from ournet.support.arrays import Array
+from ournet.optimizers import Optimizer
+from ournet.support.arrays import Array, Arrays
+from ournet.support.trees import leaves, with_leaves
+
+if TYPE_CHECKING:
+    from ournet.engines.native.compiled import Compiled
+    from ournet.engines.native.predictor import Quick
 
 ENGINES = ("auto", "numpy", "native")
+PREDICT_CALL_SECONDS = 2e-5  # that the shortcut for a few rows saves
 
 
 class Trainer(Protocol):
@@ -50,26 +61,135 @@ class Engines:
 
     def __init__(self, model: Model) -> None:
         self.model, self.estimates = model, Estimates(model)
+        # Shortcuts for `predict`, by the number of rows and of threads. A part that may change gets none.
+        self.quick: dict[tuple[int, int | None], Quick] = {}
+        self._spent = {"training": 0.0, "predicting": 0.0}
+        self._trains_natively = False
+        self._forget()
+
+    def _forget(self) -> None:
+        self._compiled: Compiled | None = None
+        self._attributes = attributes(self.model)
+        self._obstacles: dict[Any, str] = {}  # why `auto` could not compile something
 
     def is_stale(self) -> bool:
-        """Whether a user's part has changed since the open trainer was made, so that another is needed."""
-        return False
+        """Whether a user's part has changed since anything was compiled, so that another trainer is needed."""
+        return self._compiled is not None and attributes(self.model) != self._attributes
+
+    def _native(self, variables: Variables) -> Compiled:
+        if self._compiled is None:
+            try:
+                from ournet.engines.native.compiled import Compiled
+
+                self._compiled, self._attributes = (
+                    Compiled(self.model, self.estimates, variables),
+                    attributes(self.model),
+                )
+            except (ImportError, OSError, RuntimeError) as error:  # no llvmlite, or it does not know this CPU
+                raise Untraceable(
+                    f'the native engine cannot start here ({error}). engine="numpy" can run'
+                ) from error
+        return self._compiled
+
+    def _against_native(self, engine: str, work: str, seconds: float, x: Rows, what: Any) -> str | None:
+        """The reason to use NumPy, if there is one."""
+        if engine != "auto":
+            return "it was asked for" if engine == "numpy" else None
+        if names := undeclared(self.model):
+            return f"a trace could miss what {' and '.join(names)} depends on: its class does not declare pure = True"
+        if what in self._obstacles:
+            return self._obstacles[what]
+        if x.stays_sparse and not seconds:
+            return "the rows are sparse, and making them dense would cost more than compiling saves"
+        self._spent[work] += seconds
+        is_paid = self._spent[work] > self.estimates.compile_seconds() or self._trains_natively
+        return None if is_paid else "the job is too short to repay compiling"
 
     @contextmanager
     def trainer(
         self, variables: Variables, data: Data, batch_size: int, steps: int, engine: str, threads: int | None,
         keeps_outputs: bool = False,
     ) -> Iterator[Trainer]:  # fmt: skip
-        if engine == "native":
-            raise Untraceable("the native engine does not yet take the new trace")
-        with blas_threads(threads):
-            yield numpy_engine.NumpyTrainer(self.model, "it was asked for")
+        if undeclared(self.model) or (self.model.custom_parts and steps > 1) or self.is_stale():
+            self._forget()  # a fit traces all that it runs, so that it never mixes old code with new
+        gains = not data.x.stays_sparse or self.estimates.dense_rows_pay(batch_size)
+        seconds = steps * self.estimates.step_seconds(batch_size) * gains
+        reason = self._against_native(engine, "training", seconds, data.x, "training")
+        with ExitStack() as stack:
+            if reason is None:
+                try:
+                    job = variables, data, batch_size, steps, threads, keeps_outputs
+                    trainer: Trainer = stack.enter_context(self._native(variables).trainer(*job))
+                except Untraceable as error:
+                    if engine == "native":
+                        raise
+                    reason = self._obstacles["training"] = str(error)
+                else:
+                    trainer.reason = "it was asked for" if engine == "native" else "the job repays compiling"
+                    self._trains_natively = True
+                    stack.callback(setattr, self, "_trains_natively", False)
+            if reason is not None:
+                stack.enter_context(blas_threads(threads))
+                trainer = numpy_engine.NumpyTrainer(self.model, reason)
+            yield trainer
 
     def predict(
         self, variables: Variables, x: Rows, engine: str, threads: int | None, wanted: Output = LAST
     ) -> list[Array]:
         """Refuses rows that are not finite."""
-        if engine == "native":
-            raise Untraceable("the native engine does not yet take the new trace")
+        if self.model.custom_parts and self.is_stale():
+            self._forget()
+        seconds = 0 if x.stays_sparse else self.estimates.forward_seconds(len(x)) + PREDICT_CALL_SECONDS
+        if self._against_native(engine, "predicting", seconds, x, wanted) is None:
+            try:
+                predictor = self._native(variables).predictor(variables, wanted)
+                results = predictor.predict(variables, x, threads)
+            except Untraceable as error:
+                if engine == "native":
+                    raise
+                self._obstacles[wanted] = str(error)
+            else:
+                may_be_quick = (
+                    wanted == LAST and not self.model.custom_parts and (len(x), threads) not in self.quick
+                )
+                if may_be_quick and (quick := predictor.quick(variables, len(x), threads)):
+                    self.quick[len(x), threads] = quick
+                return results
         with blas_threads(threads):
             return numpy_engine.predict(self.model, self.estimates, variables, x, wanted)
+
+    @contextmanager
+    def gradient(
+        self, variables: Variables, data: Data, engine: str, threads: int | None, calls: int
+    ) -> Iterator[Callable[[Array], tuple[float, Array]]]:
+        """A function from all the parameters, as one vector, to the loss over all of `data` and its gradient."""
+        engines, params = Engines(self.model.changed(optimizer=TakesTheGradient())), leaves(variables.params)
+        variables, cuts = (
+            variables._replace(slots=[()] * len(params)),
+            np.cumsum([each.size for each in params]),
+        )
+        order = np.arange(data.size) if data.subset is None else data.subset
+        chunk = Chunk(order, np.array([0, data.size]), data.subset is None, [], Position())
+
+        def loss_and_gradient(flat: Array) -> tuple[float, Array]:
+            parts = zip(np.split(flat.astype(self.model.dtype), cuts[:-1]), params, strict=True)
+            at = variables._replace(
+                params=with_leaves(variables.params, (a.reshape(b.shape) for a, b in parts))
+            )
+            if (result := trainer.run(at, data, chunk, np.zeros((1, 3)))) is None:
+                return np.inf, np.zeros_like(flat)
+            gradients = [
+                each.ravel() * (at in self.model.trained) for at, each in enumerate(leaves(result[0].params))
+            ]
+            return float(result[1][0, 0]), np.concatenate(gradients, dtype=float)
+
+        with engines.trainer(variables, data, data.size, calls, engine, threads) as trainer:
+            yield loss_and_gradient
+
+
+@dataclass(frozen=True)
+class TakesTheGradient(Optimizer):
+    """A step with it leaves each parameter's gradient in the parameter's place."""
+
+    def update(self, param: Array, gradient: Array, slots: Arrays, rate: float) -> tuple[Array, Arrays]:
+        return gradient, ()

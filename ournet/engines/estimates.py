@@ -18,6 +18,7 @@ VALUE_COST = 1e-9  # for each output value, weight and slot value
 MULTIPLY_COST = 2e-11
 # Compiling has a part for LLVM, and one that grows with the calls that are traced.
 COMPILE_COST, COMPILE_COST_PER_CALL = 0.2, 1.5e-4
+DENSE_ROW_COST = 2e-9  # for each value of a sparse row that is made dense and then read
 CALLS_PER_TIME_STEP, VALUES_PER_UNIT = 5, 12  # of a recurrent layer
 PART_VALUES = 2**21  # of all the layers' outputs together
 
@@ -45,6 +46,10 @@ class Estimates:
 
     def compile_seconds(self) -> float:
         return COMPILE_COST + (self.calls + self.updated_arrays) * COMPILE_COST_PER_CALL
+
+    def dense_rows_pay(self, rows: int) -> bool:
+        """Whether the native engine, which makes sparse rows dense, wins that back by its faster update."""
+        return rows * self.input_values * DENSE_ROW_COST < self.updated_values * VALUE_COST
 
     def parts(self, x: Rows, rows: int) -> list[slice]:
         """Cuts a forward pass into parts of bounded size."""

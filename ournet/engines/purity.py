@@ -101,10 +101,8 @@ def _put_back(holder: Any, contents: Any) -> None:
 @contextmanager
 def tracing(model: Model, purpose: str = "the native engine cannot compile") -> Iterator[None]:
     """Runs a trace. If it fails, or changes a part, it names the method and leaves everything as it was."""
-    collects = gc.isenabled()
-    gc.disable()  # a long sequence makes many objects, and the collector would go over them again and again
     try:
-        with np.errstate(all="ignore"), _unchanged(model):
+        with np.errstate(all="ignore"), collector_paused(), _unchanged(model):
             yield
     except MemoryError:
         raise
@@ -118,6 +116,15 @@ def tracing(model: Model, purpose: str = "the native engine cannot compile") -> 
         where = f"{type(own[-1][0]).__name__}.{own[-1][1]}" if own else getattr(error, "where", "this model")
         cause = f"it uses {error}" if isinstance(error, Untraceable) else f"tracing it fails ({error})"
         raise Untraceable(f'{purpose} {where}: {cause}. engine="numpy" can run it') from error
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A long sequence makes many objects, and Python's collector would go over them again and again."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
         if collects:
             gc.enable()

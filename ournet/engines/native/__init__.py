@@ -1,6 +1,7 @@
-"""The native engine: it traces ournet's NumPy code and runs it as fused, threaded SIMD code.
+"""The native engine: it turns a trace into fused, threaded SIMD code.
 
-It knows NumPy functions and never a layer. In order of use: `symbols` and `functions` trace into a `graph`;
-`schedule` cuts that into phases and fuses it; `program` turns it into calls of `kernels`, which `jit`
-compiles; `runtime` runs the calls on threads. `trainer` and `predictor` are the two ways in.
+It knows the trace's operations and never a layer. In order of use: `lowering` turns nodes into `operations` on
+`views` of memory; `schedule` cuts those into phases and fuses them; `program` turns them into calls of
+`routines`, which `jit` compiles; `runtime` runs the calls on threads. `trainer` and `predictor` are the ways
+in, and `tuning` has the numbers that were chosen by measuring.
 """

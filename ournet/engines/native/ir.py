@@ -15,7 +15,10 @@ from ournet.engines.native.target import Target
 def _arithmetic(real: str, integer: str, swap: bool = False) -> Callable[[Value, Any], Value]:
     def method(self: Value, other: Any) -> Value:
         left, right = (self.like(other), self) if swap else (self, self.like(other))
-        return self.code.emit(self.type, f"{real if self.is_real else integer} {left}, {right.name}")
+        instruction = (
+            (real if self.code.contracts else real.removesuffix(" contract")) if self.is_real else integer
+        )
+        return self.code.emit(self.type, f"{instruction} {left}, {right.name}")
 
     return method
 
@@ -60,10 +63,16 @@ class Value:
     equals, differs = _comparison("oeq", "eq"), _comparison("une", "ne")
 
     def __neg__(self) -> Value:
-        return self.code.emit(self.type, f"fneg {self}")
+        return self.code.emit(self.type, f"fneg {self}") if self.is_real else 0 - self
 
     def __abs__(self) -> Value:
-        return self.code.intrinsic("fabs", self.type, self)
+        return (
+            self.code.intrinsic("fabs", self.type, self) if self.is_real else (self < 0).select(-self, self)
+        )
+
+    def times_plus(self, factor: Any, addend: Any) -> Value:
+        """One instruction, where the CPU has it."""
+        return self.code.intrinsic("fmuladd", self.type, self, self.like(factor), self.like(addend))
 
     def cast(self, how: str, type: str) -> Value:
         return self if type == self.type else self.code.emit(type, f"{how} {self} to {type}")
@@ -124,16 +133,27 @@ class Variable:
 
 
 class Code:
-    """The body of `void f(ptr arguments, i64 step)`, the signature of every kernel."""
+    """The body of `void f(ptr arguments, i64 step)`, the signature of every routine."""
 
     def __init__(self, target: Target) -> None:
-        self.target = target
-        self.real = "float" if target.itemsize == 4 else "double"
-        self.vector = f"<{target.lanes} x {self.real}>"
+        self.work_in(target)
+        self.contracts = True
         self.arguments, self.step = Value(self, "ptr", "%arguments"), Value(self, "i64", "%step")
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._names = self._arguments_read = 0
+
+    def work_in(self, target: Target) -> None:
+        self.target = target
+        self.real = "float" if target.itemsize == 4 else "double"
+        self.vector = f"<{target.lanes} x {self.real}>"
+
+    def stored(self, type: str) -> str:
+        """The element that holds a value of the NumPy type with this character."""
+        return {"f": "float", "d": "double", "?": self.real}.get(type, "i64")
+
+    def vector_of(self, type: str) -> str:
+        return f"<{self.target.lanes} x {'i1' if type == '?' else self.stored(type)}>"
 
     def text(self, name: str) -> str:
         # Without the attribute, LLVM may split 512-bit vectors in two.

@@ -1,7 +1,8 @@
-"""Compiles kernels, each once in the life of the process."""
+"""Compiles routines, each once in the life of the process."""
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterable
 from functools import cache
@@ -14,34 +15,42 @@ from ournet.engines.native.ir import Code
 from ournet.engines.native.target import Cpu, Target
 
 # A function that writes code, then its settings. Sizes, addresses and constants are not among them: they are
-# arguments of the call, so most kernels serve many layers and networks.
-Kernel = tuple[Any, ...]
-Call = tuple[Kernel, list[int]]  # and its arguments
+# arguments of the call, so most routines serve many layers and networks.
+Routine = tuple[Any, ...]
+Call = tuple[Routine, list[int]]  # and its arguments
 
-_addresses: dict[tuple[Target, Kernel], int] = {}
+_addresses: dict[tuple[Target, Routine], int] = {}
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not start with LLVM half way through something
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _serial = count()  # no name is used twice, even if Ctrl-C cuts its compiling short
 
 
-def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
-    """Where each kernel's machine code lies."""
-    wanted = dict.fromkeys(kernels)
+def for_values(code: Code, itemsize: int, write: Any, *settings: Any) -> None:
+    """A routine for values of another size than the model's."""
+    code.work_in(code.target.with_type(f"f{itemsize}"))
+    write(code, *settings)
+
+
+def addresses(target: Target, routines: Iterable[Routine]) -> dict[Routine, int]:
+    """Where each routine's machine code lies."""
+    wanted = dict.fromkeys(routines)
     with _lock:
-        missing = [kernel for kernel in wanted if (target, kernel) not in _addresses]
+        missing = [routine for routine in wanted if (target, routine) not in _addresses]
         if missing:
-            names = {f"kernel{next(_serial)}": kernel for kernel in missing}
+            names = {f"routine{next(_serial)}": routine for routine in missing}
             engine = _engine(target.cpu)
             engine.add_module(build_module(target, names))
             engine.finalize_object()
             _addresses.update(
-                {(target, kernel): engine.get_function_address(name) for name, kernel in names.items()}
+                {(target, routine): engine.get_function_address(name) for name, routine in names.items()}
             )
-        return {kernel: _addresses[target, kernel] for kernel in wanted}
+        return {routine: _addresses[target, routine] for routine in wanted}
 
 
-def build_module(target: Target, kernels: dict[str, Kernel]) -> Any:
+def build_module(target: Target, routines: dict[str, Routine]) -> Any:
     functions = [f'target triple = "{target.cpu.triple}"']
-    for name, (write, *settings) in kernels.items():
+    for name, (write, *settings) in routines.items():
         code = Code(target)
         write(code, *settings)
         functions.append(code.text(name))

@@ -2,48 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ournet.engines.native.target import CACHE_LINE, Target
-from ournet.support.arrays import Array
+from ournet.engines.native.target import CACHE_LINE
+from ournet.engines.native.tuning import GAP_BYTES, SLAB_BYTES
+from ournet.support.arrays import Array, Shape
 
-GAP_BYTES = 2**14
-SLAB_BYTES = 2**22  # from this size, NumPy asks the system for huge pages
-
-
-class Buffer(NamedTuple):
-    address: int
-    values: Array  # without the padding
+OVERRUN_BYTES = 8 * CACHE_LINE  # routines read whole vectors, so a little past a buffer's end
 
 
 class Memory:
     """Hands out zeroed, aligned memory, which lives as long as this object."""
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self) -> None:
         self.kept: list[object] = []
         self._slab, self._base, self._used = np.empty(0, np.uint8), 0, 0
 
-    def matrix(self, rows: int, width: int) -> Buffer:
-        target, stride = self.target, self.target.stride(width)
-        size = rows * stride * target.itemsize
-        # A transposition reads up to a vector's worth of rows past the end. The CPU's prefetcher runs on past
-        # the end too, and would take cache lines away from the thread that writes the next buffer.
-        reach = size + max(target.lanes * stride * target.itemsize, GAP_BYTES) + CACHE_LINE
+    def reserve(self, size: int) -> int:
+        reach = size + min(max(4 * size, OVERRUN_BYTES), GAP_BYTES) + CACHE_LINE
         if self._used + reach > len(self._slab):
             self._slab = np.zeros(max(reach, SLAB_BYTES), np.uint8)
             self._base, self._used = self.keep(self._slab), 0
-        start = self._used + -(self._base + self._used) % CACHE_LINE
+        start = self._base + self._used
         self._used += reach
-        values = self._slab[start : start + size].view(target.dtype).reshape(rows, stride)[:, :width]
-        return Buffer(self._base + start, values)
+        return start + -start % CACHE_LINE
 
-    def holding(self, matrix: Array) -> Buffer:
-        buffer = self.matrix(*matrix.shape)
-        buffer.values[:] = matrix
-        return buffer
+    def array(self, size: int, shape: Shape, strides: Shape, dtype: Any) -> tuple[int, Array]:
+        """New memory's address, and a NumPy view of it."""
+        address = self.reserve(size)
+        return address, np.ndarray(shape, dtype, self._slab.data, address - self._base, strides)
 
     def keep(self, array: Array) -> int:
         """The address of an array that must outlive the code that uses it."""
@@ -58,6 +47,7 @@ class Stream:
 
     def __init__(self, width: int) -> None:
         self.width = width
+        self.aimed: object = None
         words = np.zeros(self.MARK + 1, np.int64)
         self._addresses, self._words, self.address = words[: self.MARK], words.data, words.ctypes.data
 
@@ -68,8 +58,16 @@ class Stream:
         return is_marked
 
     def aim(self, array: Array, order: Array, bounds: Array) -> None:
-        self._arrays = array, order, bounds
-        self._addresses[:] = [part.ctypes.data for part in self._arrays]
+        self.aim_by(self.aiming(array, order, bounds), (array, order, bounds))
+
+    def aiming(self, array: Array, order: Array, bounds: Array) -> list[int]:
+        return [part.ctypes.data for part in (array, order, bounds)]
+
+    def aim_by(self, addresses: list[int], owner: object) -> None:
+        """`owner` keeps the arrays alive."""
+        self.aimed = None  # in case of Ctrl-C
+        self._addresses[:] = addresses
+        self.aimed = owner
 
     def release(self) -> None:
-        del self._arrays
+        self.aimed = None

@@ -3,145 +3,184 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ournet.data.reading import Rows
-from ournet.engines.choice import forward_seconds
-from ournet.engines.native import target as targets
-from ournet.engines.native.graph import Graph
+from ournet.engines.estimates import Estimates
+from ournet.engines.native import tuning
+from ournet.engines.native.lowering import Lowering
 from ournet.engines.native.memory import Stream
 from ournet.engines.native.program import Program
 from ournet.engines.native.runtime import shared_team
-from ournet.engines.native.tracing import (
-    MOST_THREADS,
-    NativeVariables,
-    choose_tasks,
-    load,
-    naming_the_part,
-    padding_seconds,
-    require_agreement,
-)
-from ournet.layers import Layer
-from ournet.model.architecture import Model, Variables
-from ournet.step import infer
-from ournet.support.arrays import Array
+from ournet.engines.native.traits import needs_exact_arithmetic, padding_seconds
+from ournet.engines.native.variables import NativeVariables
+from ournet.engines.outputs import Output
+from ournet.engines.purity import collector_paused
+from ournet.engines.threads import usable_cores
+from ournet.engines.traces import DATA, trace_forward
+from ournet.model.architecture import Model
+from ournet.model.variables import Variables
+from ournet.support.arrays import Array, Shape
+from ournet.support.trees import leaves
 
-# Threads meet after each step, so quick rows get longer ones.
-STEP_ROWS, MAX_STEP_ROWS, LONG_STEP_SECONDS = 1024, 8192, 5e-4
-# A step cannot be interrupted and holds all its input, so slow or very wide rows get shorter ones.
-STEP_SECONDS, STEP_VALUES, MIN_STEP_ROWS = 1, 2**24, 8
-RUN_VALUES = 2**22  # of input in one call of the generated code, which also keeps Ctrl-C prompt
-RUN_SECONDS = 0.5  # by the NumPy engine's estimate, as is the next
-# However few the rows, the weights must be read. Threads can share that if a kernel is large enough.
-READING_SECONDS, SHARED_KERNEL_BYTES = 2e-10, 2**19  # for each byte
+# A step cannot be interrupted and holds all its input, and a run of steps must keep Ctrl-C prompt.
+STEP_SECONDS, STEP_VALUES, RUN_SECONDS, RUN_VALUES, RUN_ROWS = 1, 2**24, 0.5, 2**22, 2**17
 
-OneRow = Callable[[Variables, Any], Array | None]
+Quick = Callable[[Variables, Any], Array | None]
 
 
 class NativePredictor:
-    """Compiles `step.forward`. Batches are rounded up to a power of two rows by repeating the last."""
+    """Compiles a forward pass, for a few sizes of batch. A batch is filled up to one of them with other rows."""
 
-    def __init__(self, model: Model, layers: tuple[Layer, ...], variables: Variables) -> None:
-        self.model, self.layers = model, layers
-        self.target = targets.Target.of(targets.host_cpu(), model.dtype)
-        self.variables = NativeVariables(self.target, variables._replace(slots=[]))
-        self.row_seconds = forward_seconds(model, 1) - forward_seconds(model, 0)
-        self.row_seconds += padding_seconds(self.target, model)
-        sizes = [param.nbytes for param in chain(*variables.params)]
-        self.reading_seconds = READING_SECONDS * sum(size for size in sizes if size >= SHARED_KERNEL_BYTES)
-        self.width, self.outputs = math.prod(model.shapes[0]), model.shapes[-1][0]
-        wanted = min(max(LONG_STEP_SECONDS / self.row_seconds, STEP_ROWS), MAX_STEP_ROWS)
-        rows = int(max(min(wanted, STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width), MIN_STEP_ROWS))
-        self.step_rows = 1 << rows.bit_length() - 1
-        self.streams = Stream(self.width), Stream(self.outputs)
+    def __init__(
+        self, model: Model, estimates: Estimates, variables: NativeVariables, wanted: Output, like: Variables
+    ) -> None:
+        self.model, self.estimates, self.variables, self.wanted = model, estimates, variables, wanted
+        self.target, self.width = variables.target, math.prod(model.input_shape)
+        self.row_seconds = estimates.row_seconds + padding_seconds(self.target, model)
+        sizes = (math.prod(declared.shape) * model.dtype.itemsize for declared in leaves(model.parameters))
+        large = sum(size for size in sizes if size >= tuning.SHARED_MATRIX_BYTES)
+        self.reading_seconds = tuning.READING_SECONDS * large
+        rows = max(tuning.LONG_STEP_SECONDS / self.row_seconds, tuning.MIN_STEP_ROWS, 1024 * bool(large))
+        rows = min(rows, tuning.MAX_STEP_ROWS, STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width)
+        self.step_rows = 1 << int(max(rows, 8)).bit_length() - 1
+        self.streams: list[Stream] = []  # for x, and for each result
+        self.shapes: list[Shape] = []  # of one row of each result
+        self.is_exact = False
         self.programs: dict[tuple[int, int], Program] = {}
         self.order = np.arange(0)  # kept, since counting the rows takes as long as a tiny network does
-        self.lock = threading.Lock()  # programs share their buffers
-        self.one_rows = {1: self._one_row(variables, 1)}  # by tasks; the first shows that the model traces
-        if model.custom_parts:
-            # Five rows get padded, which exposes a layer that mixes rows.
-            x = np.random.default_rng(0).random((5, *model.shapes[0])).astype(model.dtype)
-            native = self.predict(variables, Rows("x", x, model.shapes[0], model.dtype), 1)
-            require_agreement(native, infer(layers, variables, x), 1e-3, model.custom_parts)
+        self._staged: dict[tuple[int, int], tuple[Array, Array, Array, Array]] = {}
+        # A user's layer may let a row depend on the others. It must then get the very parts that NumPy would.
+        self.mixes_rows = bool(model.custom_parts) and self._lower(like, 5, 1, True).mixes_rows
 
-    def predict(self, variables: Variables, x: Rows, threads: int | None) -> Array:
-        output = np.empty((len(x), self.outputs), self.model.dtype)
-        tasks = choose_tasks(threads, self._seconds(min(len(x), self.step_rows)))
-        affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, 2**17)
-        size = max(int(affordable // self.step_rows), 1) * self.step_rows
-        with self.lock:
-            self.variables.load(variables)
-            for start in range(0, len(x), size):
-                self._run(tasks, variables, x[start : start + size], output[start : start + size])
+    def predict(self, variables: Variables, x: Rows, threads: int | None) -> list[Array]:
+        if self.mixes_rows:
+            runs = self.estimates.parts(x, len(x))
+        else:
+            affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, RUN_ROWS)
+            size = max(int(affordable // self.step_rows), 1) * self.step_rows
+            runs = [slice(start, start + size) for start in range(0, len(x), size)]
+        tasks, results = self._tasks(min(len(x), self.step_rows), threads), []
+        with self.variables.lock:
+            if variables is not self.variables.current:
+                self.variables.load_weights(variables)
+            for part in runs:
+                rows = x[part]
+                whole, rest = (0, len(rows)) if self.mixes_rows else divmod(len(rows), self.step_rows)
+                sizes = [self.step_rows] * whole + [self._filled(rest)] * (rest > 0)
+                steps = [self._program(variables, size, tasks).address for size in sizes]
+                results = results or [np.empty((len(x), *shape), self.model.dtype) for shape in self.shapes]
+                self._run(steps, sum(sizes), tasks, [rows, *(result[part] for result in results)])
             is_marked = self.streams[0].take_mark()
+            if not is_marked:
+                self.variables.require_valid_indices()
+            self.variables.fault[0] = 0
         if is_marked:
             x.require_finite()
-        return output
+        return results
 
-    def one_row(self, like: Variables, threads: int | None) -> OneRow:
-        """The shortest way from one row to its output. It returns None for anything unusual."""
-        tasks = min(choose_tasks(None, self.reading_seconds), threads or MOST_THREADS)
-        if tasks not in self.one_rows:
-            self.one_rows[tasks] = self._one_row(like, tasks)
-        return self.one_rows[tasks]
+    def _filled(self, rows: int) -> int:
+        """Four sizes to each doubling waste little work, and little compiling. A long sequence gets one."""
+        unit = 1 << max((rows - 1).bit_length() - (3 if self.estimates.calls < 256 else 0), 0)
+        return rows if self.mixes_rows else -(-rows // unit) * unit
 
     def _seconds(self, rows: int) -> float:
         return self.reading_seconds + rows * self.row_seconds
 
-    def _run(self, tasks: int, like: Variables, x: Array, output: Array) -> None:
-        whole, rest = divmod(len(x), self.step_rows)
-        sizes = [self.step_rows] * whole + [1 << (rest - 1).bit_length()] * (rest > 0)
-        for size in set(sizes):
-            if (size, tasks) not in self.programs:
-                self.programs[size, tasks] = self._compile(like, size, tasks, self.streams)
-        if len(self.order) < sum(sizes):
-            self.order = np.arange(sum(sizes))
-        order, bounds, padding = self.order, np.arange(len(sizes)) * self.step_rows, slice(len(x), sum(sizes))
+    def _tasks(self, rows: int, threads: int | None) -> int:
+        if rows > 1:
+            return tuning.choose_tasks(threads, usable_cores(), self._seconds(rows))
+        return min(
+            tuning.choose_tasks(None, usable_cores(), self.reading_seconds), threads or tuning.MOST_THREADS
+        )
+
+    def _run(self, steps: list[int], filled: int, tasks: int, arrays: list[Array]) -> None:
+        if len(self.order) < filled:
+            self.order = np.arange(filled)
+        order, bounds, padding = (
+            self.order,
+            np.arange(len(steps)) * self.step_rows,
+            slice(len(arrays[0]), filled),
+        )
         self.order = order[:0]  # until it is as it was, in case of Ctrl-C
-        order[padding] = len(x) - 1
-        for stream, array in zip(self.streams, (x, output), strict=True):
+        order[padding] = padding.start - 1
+        for stream, array in zip(self.streams, arrays, strict=True):
             stream.aim(array, order, bounds)
-        steps = np.array([*(self.programs[size, tasks].address for size in sizes), 0], np.int64)
-        shared_team(self.target, tasks)(steps.ctypes.data, self._seconds(len(x)))
+        addresses = np.array([*steps, 0], np.int64)
+        shared_team(self.target, tasks, not self.is_exact)(addresses.ctypes.data, self._seconds(filled))
         for stream in self.streams:
             stream.release()
         order[padding] = np.arange(padding.start, padding.stop)
         self.order = order
 
-    def _compile(self, like: Variables, rows: int, tasks: int, streams: tuple[Stream, Stream]) -> Program:
-        graph = Graph(self.target, rows, tasks)
-        x = load(graph, streams[0], (self.width,), "load_checked")
-        with naming_the_part():
-            variables = self.variables.symbols(graph, like._replace(slots=[]))
-            output: Any = infer(self.layers, variables, x.reshape(rows, *self.model.shapes[0]))
-            if output.shape != (rows, self.outputs):
-                raise ValueError(f"its output has shape {output.shape}, not {(rows, self.outputs)}")
-        return Program(graph, [x.node, graph.like(output.node, "store", output.node, detail=streams[1])])
+    def _program(self, like: Variables, rows: int, tasks: int) -> Program:
+        if (rows, tasks) not in self.programs:
+            with collector_paused():
+                lowered = self._lower(like, rows, tasks, False)
+                self.programs[rows, tasks] = Program(lowered, self.is_exact, self.variables.fault_address)
+        return self.programs[rows, tasks]
 
-    def _one_row(self, like: Variables, tasks: int) -> OneRow:
-        shape, native, lock = (1, *self.model.shapes[0]), self.variables, self.lock
-        row, output = np.zeros(shape, self.model.dtype), np.zeros((1, self.outputs), self.model.dtype)
-        streams, first = (Stream(self.width), Stream(self.outputs)), np.zeros(1, np.int64)
-        for stream, array in zip(streams, (row, output), strict=True):
-            stream.aim(array, first, first)
-        program = self._compile(like, 1, tasks, streams)
-        native.memory.kept += program, streams
-        steps = native.memory.keep(np.array([program.address, 0], np.int64))
-        run, seconds, take_mark = shared_team(self.target, tasks), self._seconds(1), streams[0].take_mark
+    def _lower(self, like: Variables, rows: int, tasks: int, replicated: bool) -> Lowering:
+        graph, results = trace_forward(self.model, like, rows, self.wanted)
+        self.shapes = [node.shape[1:] for node in results]
+        self.streams = self.streams or [
+            Stream(math.prod(shape)) for shape in (self.model.input_shape, *self.shapes)
+        ]
+        lowering, nodes = Lowering(self.target, rows, tasks, replicated), graph.needed_for(results)
+        inputs = self.variables.views(lowering, with_slots=False)
+        inputs[DATA, 0] = lowering.load(self.streams[0], (rows, *self.model.input_shape), "load_checked")
+        lowering.lower(nodes, results, inputs)
+        lowering.ends.append(inputs[DATA, 0].source)  # it looks for NaN, even if no layer reads x
+        for node, stream in zip(results, self.streams[1:], strict=True):
+            lowering.store(node, stream)
+        self.is_exact = needs_exact_arithmetic(self.model, nodes)
+        return lowering
 
-        def one_row(variables: Variables, x: Any) -> Array | None:
-            if type(x) is not np.ndarray or x.shape != shape or x.dtype.char not in "fd":
+    def quick(self, like: Variables, rows: int, threads: int | None) -> Quick | None:
+        """The shortest way from so many rows to the first result. It returns None for anything unusual."""
+        filled, tasks = self._filled(rows), self._tasks(rows, threads)
+        if rows > self.step_rows or (
+            rows > 1 and filled * sum(each.width for each in self.streams) > tuning.STAGED_VALUES
+        ):
+            return None
+        native, lock, shape = self.variables, self.variables.lock, (rows, *self.model.input_shape)
+        with lock:
+            program = self._program(like, filled, tasks)
+        if (filled, tasks) not in self._staged:
+            x, output = (np.zeros((filled, *each), self.model.dtype) for each in (shape[1:], self.shapes[0]))
+            self._staged[filled, tasks] = (
+                x,
+                output,
+                np.arange(filled),
+                np.array([program.address, 0], np.int64),
+            )
+        x, output, order, steps = self._staged[filled, tasks]
+        source, destination = self.streams
+        aims = source.aiming(x, order, order), destination.aiming(output, order, order)
+        staged, result, address = x[:rows], output[:rows], steps.ctypes.data
+        run, seconds, fault = (
+            shared_team(self.target, tasks, not self.is_exact),
+            self._seconds(rows),
+            native.fault,
+        )
+
+        def quick(variables: Variables, x: Any) -> Array | None:
+            if x.shape != shape or x.dtype.char not in "fdlqi":
                 return None
             with lock:
                 if variables is not native.current:
-                    native.load(variables)
-                row[...] = x
-                run(steps, seconds)
-                return None if take_mark() else output.copy()
+                    native.load_weights(variables)
+                if source.aimed is not aims:
+                    destination.aim_by(aims[1], aims)
+                    source.aim_by(aims[0], aims)
+                staged[...] = x
+                run(address, seconds)
+                if source.take_mark() or fault[0]:
+                    staged[...] = fault[0] = 0  # these rows may fill up a later call
+                    return None
+                return result.copy()
 
-        return one_row
+        return quick

@@ -1,4 +1,4 @@
-"""Chooses the kernel for a matrix product, and cuts the product into its calls."""
+"""Chooses the routine for a matrix product, and cuts the product into its calls."""
 
 from __future__ import annotations
 
@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ournet.engines.native.jit import Call
-from ournet.engines.native.kernels import copies, one_row, product, sparse
+from ournet.engines.native.routines import copies, one_row, product, sparse
 from ournet.engines.native.target import Target
-
-# A strip whose rows lie this far apart is copied before use, if enough rows of A will then share it.
-FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
-ROWS_TO_REPAY_TRANSPOSING = 4
-# One row has its own kernel: from this depth and width to skip zeros, and where a tile has too few sums.
-SKIPPING_SIZE, THIN_VECTORS, THIN_DEPTH = 96, 2, 24
-LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
+from ournet.engines.native.tuning import (
+    FAR_BYTES,
+    LARGE_BYTES,
+    ROWS_TO_REPAY_COPY,
+    ROWS_TO_REPAY_TRANSPOSING,
+    SKIPPING_SIZE,
+    THIN_DEPTH,
+    THIN_VECTORS,
+)
 
 
 class Factors(NamedTuple):
-    """C = AB or C = ABᵀ, by addresses, strides and sizes."""
+    """C = AB + D or C = ABᵀ + D, by addresses, strides and sizes."""
 
     a: int
     b: int
@@ -30,18 +32,20 @@ class Factors(NamedTuple):
     depth: int
     width: int
     transposed: bool
-    adds: bool  # to what C holds
+    d: int  # 0 for none; it may be C
+    d_stride: int
+    may_skip: bool  # the zeros of A, since B is finite
     is_sparse: bool  # A
     b_bytes: int  # that may have to come from beyond the cache
 
 
 def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
-    skips = a_strides[1] == 1 and min(depth, width) >= SKIPPING_SIZE
+    skips = factors.may_skip and a_strides[1] == 1 and min(depth, width) >= SKIPPING_SIZE
     is_thin = target.vectors(width) <= THIN_VECTORS and depth >= THIN_DEPTH
-    is_one_row = rows == 1 and not transposed and (skips or is_thin)
-    if (factors.is_sparse or is_one_row) and not factors.adds:
-        yield (copies.fill,), [c, rows * c_stride, 0]
+    is_one_row = rows == 1 and not transposed and (skips or is_thin) and factors.d in (0, c)
+    if (factors.is_sparse or is_one_row) and not factors.d:
+        yield (copies.fill,), [c, (rows - 1) * c_stride + width, 0]
     if is_one_row:
         for start in range(0, depth, one_row.MAX_DEPTH):
             offset, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
@@ -49,32 +53,43 @@ def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]
             yield (one_row.row_product, skips), [*addresses, a_strides[1], b_stride, length, width]
     elif factors.is_sparse:
         yield from _sparse_calls(target, factors)
-    elif transposed and rows < ROWS_TO_REPAY_TRANSPOSING:
-        yield (product.dot_products,), [a, b, c, b_stride, c_stride, rows, depth, width]
+    elif transposed and rows < ROWS_TO_REPAY_TRANSPOSING and a_strides[1] == 1 and not factors.d:
+        yield (product.dot_products,), [a, b, c, a_strides[0], b_stride, c_stride, rows, depth, width]
     else:
         yield from _tiled_calls(target, factors, room)
 
 
 def _tiled_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
-    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, adds, *_ = factors
+    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, d, d_stride, *_ = factors
     is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
     reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
     for column, vectors, count in panels(target, width, product.widest_panel(target)):
         strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
         offset = column * target.itemsize
-        addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, room]
-        sizes = [*a_strides, b_stride, c_stride, rows, depth, count, strip_depth, reading, adds]
+        addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, d and d + offset, room]
+        sizes = [
+            *a_strides,
+            b_stride,
+            c_stride,
+            d_stride,
+            rows,
+            depth,
+            count,
+            width - column,
+            strip_depth,
+            reading,
+        ]
         # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
         fetches_ahead = factors.b_bytes > LARGE_BYTES and rows > product.tile_heights(target, vectors)[0]
         yield (product.product, vectors, fetches_ahead), addresses + sizes
 
 
 def _sparse_calls(target: Target, factors: Factors) -> Iterator[Call]:
-    a, b, c, a_strides, b_stride, _, rows, depth, width, *_ = factors
+    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, *_ = factors
     for first, vectors, count in panels(target, width, sparse.widest_panel(target)):
         for panel in range(count):
             offset = (first + panel * vectors * target.lanes) * target.itemsize
-            arguments = [a, b + offset, c + offset, max(a_strides), b_stride, rows, depth]
+            arguments = [a, b + offset, c + offset, max(a_strides), b_stride, c_stride, rows, depth]
             yield (sparse.sparse_product, vectors, a_strides[1] != 1), arguments
 
 

@@ -1,4 +1,4 @@
-"""The threads that run programs. `kernels/teamwork.py` says how they share the work."""
+"""The threads that run programs. `routines/teamwork.py` says how they share the work."""
 
 from __future__ import annotations
 
@@ -6,25 +6,24 @@ import atexit
 import ctypes
 import os
 import sys
+from _thread import LockType
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Lock, Thread
 from time import perf_counter
+from weakref import WeakSet
 
 import numpy as np
 
 from ournet.engines.native.jit import addresses
-from ournet.engines.native.kernels import teamwork
+from ournet.engines.native.routines import teamwork
 from ournet.engines.native.target import Target
+from ournet.engines.native.tuning import CLOSE_SECONDS, LONG_SECONDS, RESTING_SECONDS
 
-KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # releases the interpreter lock
-
-# Waking helpers pays for a long run, by the NumPy engine's estimate, or for one that closely follows another.
-LONG_SECONDS, CLOSE_SECONDS = 1e-3, 5e-4
-RESTING_SECONDS = 1  # before a helper's thread ends
+ROUTINE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # releases the interpreter lock
 
 
 class Helper:
@@ -63,19 +62,24 @@ class Helper:
 class Team:
     """The calling thread, which leads, and its helpers."""
 
-    def __init__(self, target: Target, tasks: int) -> None:
+    def __init__(self, target: Target, tasks: int, flushes: bool) -> None:
         lead, follow, work, execute = addresses(target, teamwork.RUNTIME).values()
         if sys.platform == "win32":
             give_way = ctypes.windll.kernel32.SwitchToThread
         else:
             give_way = ctypes.CDLL(None).sched_yield
         self._board = board = np.zeros((tasks + 1) * teamwork.TASK_WORDS, np.int64)
-        board[[teamwork.WORK, teamwork.EXECUTE, teamwork.TASKS]] = work, execute, tasks
+        board[[teamwork.WORK, teamwork.EXECUTE, teamwork.TASKS, teamwork.FLUSHES]] = (
+            work,
+            execute,
+            tasks,
+            flushes,
+        )
         board[teamwork.GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         # This pointer keeps the board alive for a helper that outlives the team.
         pointer = board.ctypes.data_as(ctypes.c_void_p)
-        self._lead = partial(KERNEL(lead), pointer)
-        self._helpers = [Helper(partial(KERNEL(follow), pointer, thread)) for thread in range(1, tasks)]
+        self._lead = partial(ROUTINE(lead), pointer)
+        self._helpers = [Helper(partial(ROUTINE(follow), pointer, thread)) for thread in range(1, tasks)]
         self._last_run = -np.inf
 
     def run(self, steps: int, seconds: float) -> None:
@@ -87,7 +91,8 @@ class Team:
             ):
                 helper.wake()
         self._lead(steps)
-        self._last_run = perf_counter()
+        if self._helpers:
+            self._last_run = perf_counter()
 
     def close(self) -> None:
         """End the helpers' threads now. The team cannot be used again."""
@@ -96,18 +101,18 @@ class Team:
             helper.end()
 
 
-_idle_teams: dict[tuple[Target, int], deque[Team]] = {}
+_idle_teams: dict[tuple[Target, int, bool], deque[Team]] = {}
 
 
-def shared_team(target: Target, tasks: int) -> Callable[[int, float], None]:
+def shared_team(target: Target, tasks: int, flushes: bool) -> Callable[[int, float], None]:
     """`Team.run` for calls too short to start their own threads. Callers at one time get a team each."""
-    idle = _idle_teams.setdefault((target, tasks), deque())
+    idle = _idle_teams.setdefault((target, tasks, flushes), deque())
 
     def run(steps: int, seconds: float) -> None:
         try:
             team = idle.pop()
         except IndexError:
-            team = Team(target, tasks)
+            team = Team(target, tasks, flushes)
         try:
             team.run(steps, seconds)
         finally:
@@ -124,5 +129,22 @@ def close_shared_teams() -> None:
                 idle.pop().close()
 
 
+_locks: WeakSet[LockType] = WeakSet()
+
+
+def new_lock() -> LockType:
+    """A lock that is free in a forked child, which lacks the thread that held it."""
+    _locks.add(lock := Lock())
+    return lock
+
+
+def _start_child() -> None:
+    for idle in _idle_teams.values():
+        idle.clear()
+    for lock in _locks:
+        if lock.locked():
+            lock.release()
+
+
 if hasattr(os, "register_at_fork"):  # a child gets no threads, and Python warns if the parent has any
-    os.register_at_fork(before=close_shared_teams)
+    os.register_at_fork(before=close_shared_teams, after_in_child=_start_child)

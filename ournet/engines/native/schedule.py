@@ -1,126 +1,213 @@
-"""Orders a graph: phases with a barrier between them, groups that run block by block, and fused passes."""
+"""Orders operations: phases with a barrier between them, groups that run block by block, and fused passes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ournet.engines.native.graph import ELEMENTWISE, SOURCES, Domain, Graph, Node
-from ournet.engines.native.kernels.fused import REDUCTIONS
+from ournet.engines.native import tuning
+from ournet.engines.native.operations import Operation
+from ournet.engines.native.views import Buffer, Domain
+from ournet.support.arrays import Shape
 
-MAX_PASS_NODES = 256  # LLVM's time grows much faster than the length of a loop's body
+PHASE = 2**20  # stages are counted from the end: this many for a barrier, and 1 where order is enough
+FUSED = ("map", "reduce")
+
+
+@dataclass(eq=False, slots=True)
+class Pass:
+    """One operation, or several that are fused into one loop, so that their values stay in registers."""
+
+    operations: list[Operation]
+    position: int  # in its group, from the end
+    loops: Shape | None = None  # if it can be fused with
+    across_lanes: bool | None = None  # how it reduces, if it does
 
 
 @dataclass(eq=False)
 class Group:
-    """Passes that each need only the same rows of the one before, so that a block can stay in cache.
-
-    A pass is one node, or several element-wise ones that are fused.
-    """
+    """Passes that each need only the same rows of those before, so that a block of rows can stay in cache."""
 
     domain: Domain
-    passes: list[list[Node]] = field(default_factory=list)
+    is_private: bool  # every thread does all of it, for itself
+    passes: list[Pass] = field(default_factory=list)
 
 
 class Schedule:
-    def __init__(self, graph: Graph, ends: list[Node]) -> None:
-        self.readers: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
+    def __init__(self, operations: list[Operation], ends: list[Operation], replicated: bool) -> None:
         needed = set(ends)
-        for node in reversed(graph.nodes):
-            if node in needed:
-                needed.update(node.inputs)
-                for position, source in enumerate(node.inputs):
-                    self.readers[source].append((node, position))
-        self.nodes = [node for node in graph.nodes if node in needed and node.op not in SOURCES]
+        for operation in reversed(operations):
+            if operation.readers or operation in needed:
+                for position, view in enumerate(operation.inputs):
+                    if view.source is not None:
+                        view.source.readers.append((operation, position))
+        self.operations = [operation for operation in operations if operation.readers or operation in needed]
+        self._choose_private(replicated)
+        self._assigns = {
+            end.output.buffer: end
+            for end in ends
+            if end.output.buffer.kind == "variable" and end.kind == "map"
+        }
         self._arrange(assign_last=False)
-        if not all(self._overwrites_safely(node) for node in ends if node.op == "assign"):
+        if not self._overwrites_safely():
             self._arrange(assign_last=True)
+        self._find_scratch()
+
+    def _choose_private(self, replicated: bool) -> None:
+        """What depends only on the weights, and would need a barrier, is cheaper for each thread to repeat."""
+        from_weights: set[Operation] = set()
+        for operation in self.operations:
+            if not operation.nest.domain.batched:
+                operation.is_private = replicated
+                sources = (view.source is None or view.source in from_weights for view in operation.inputs)
+                if operation.kind != "transfer" and operation.output.buffer.kind == "work" and all(sources):
+                    from_weights.add(operation)
+        for operation in reversed(self.operations):
+            if operation in from_weights and not replicated:
+                readers = (reader.is_private or not reader.nest.own[at] for reader, at in operation.readers)
+                operation.is_private = operation.output.layout.domain.extent > 0 and all(readers)
+        for operation in self.operations:  # a thread's own copy cannot wait for another thread's work
+            if operation.is_private and not replicated:
+                operation.is_private = all(
+                    view.source is None or view.source.is_private for view in operation.inputs
+                )
+            operation.output.buffer.is_private |= operation.is_private
 
     def _arrange(self, assign_last: bool) -> None:
-        # Each node runs as late as it can, next to its readers. Phases are counted from the end.
-        self._phase: dict[Node, int] = {}
-        for node in reversed(self.nodes):
-            self._phase[node] = max(
-                (
-                    self._phase[reader] + self._needs_barrier(reader, position, assign_last)
-                    for reader, position in self.readers[node]
-                ),
-                default=int(assign_last and node.op != "assign"),
+        """Each operation runs as late as it can, next to its readers."""
+        for operation in reversed(self.operations):
+            is_assign = self._assigns.get(operation.output.buffer) is operation
+            has_rows = operation.output.layout.domain.extent > 0
+            stage = PHASE * (assign_last and not is_assign)
+            for reader, position in operation.readers:
+                if operation.is_private:
+                    later = reader.stage + (
+                        not (has_rows and reader.is_private and reader.nest.own[position])
+                    )
+                else:
+                    is_own = has_rows and reader.nest.own[position] and not reader.is_private
+                    later = reader.stage if is_own else (reader.stage // PHASE + 1) * PHASE
+                stage = later if later > stage else stage
+            operation.stage = stage
+        stages = self._groups()
+        last_assigning: dict[tuple[Group, Shape], Pass] = {}
+        for operation in reversed(self.operations):
+            self._fuse(operation, last_assigning)
+        phases: dict[int, list[Group]] = defaultdict(list)
+        for group in sorted(stages, key=stages.__getitem__, reverse=True):
+            phases[stages[group] // PHASE].append(group)
+            group.passes.reverse()
+            for each in group.passes:
+                each.operations.reverse()
+        self.phases = list(phases.values())
+
+    def _groups(self) -> dict[Group, int]:
+        """Operations of one stage that feed each other. Gives each group's stage."""
+        leaders = {operation: operation for operation in self.operations}
+
+        def leader(operation: Operation) -> Operation:
+            while leaders[operation] is not operation:
+                leaders[operation] = leaders[leaders[operation]]
+                operation = leaders[operation]
+            return operation
+
+        for operation in self.operations:
+            own = leader(operation)
+            for reader, _ in operation.readers:
+                if reader.stage == operation.stage:
+                    leaders[leader(reader)] = own
+        groups = {op: Group(op.nest.domain, op.is_private) for op in self.operations if leaders[op] is op}
+        for operation in self.operations:
+            operation.group = groups[leader(operation)]
+        return {group: operation.stage for operation, group in groups.items()}
+
+    def _fuse(self, operation: Operation, last_assigning: dict[tuple[Group, Shape], Pass]) -> None:
+        """Join the first pass that reads it, or else the first so far. Operations arrive last first."""
+        group, loops = operation.group, operation.nest.sizes
+        first: Pass | None = None
+        for reader, _ in operation.readers:
+            if reader.group is group and (first is None or reader.run.position > first.position):
+                first = reader.run
+        is_assign = self._assigns.get(operation.output.buffer) is operation
+        candidates = [last_assigning.get((group, loops))] if is_assign else [first, *group.passes[-1:]]
+        run = next((run for run in candidates if run is not None and _can_join(operation, run)), None)
+        if run is None:
+            group.passes.append(
+                run := Pass([], len(group.passes), loops if operation.kind in FUSED else None)
             )
-        self.group_of = self._groups()
-        self.pass_of: dict[Node, list[Node]] = {}
-        for node in reversed(self.nodes):
-            if node.op != "part":
-                self._fuse(node)
-        phases: dict[int, dict[Group, None]] = defaultdict(dict)
-        for node in self.pass_of:
-            phases[self._phase[node]][self.group_of[node]] = None
-        self.phases = [list(phases[number]) for number in sorted(phases, reverse=True)]
+        run.operations.append(operation)
+        operation.run = run
+        if operation.kind == "reduce":
+            run.across_lanes = operation.detail[1]
+        if is_assign:
+            last_assigning[group, loops] = run
 
-    @staticmethod
-    def _needs_barrier(reader: Node, position: int, assign_last: bool) -> bool:
-        if reader.inputs[position].op == "part":
-            return False  # it is only a view, and the barrier lies before it
-        return not reader.reads_own_rows(position) or (assign_last and reader.op == "assign")
+    def _overwrites_safely(self) -> bool:
+        """Whether everything that reads a variable's old value has done so by the time it is overwritten."""
+        for reader in self.operations:
+            for position, view in enumerate(reader.inputs):
+                if reader.stage >= PHASE or (assign := self._assigns.get(view.buffer)) is None:
+                    continue
+                if reader.stage > assign.stage and assign.is_private:
+                    continue
+                same_rows = reader.group is assign.group and (
+                    reader.nest.own[position] or reader.nest.domain.extent == 1
+                )
+                if not same_rows or reader.run.position < assign.run.position:
+                    return False
+                if reader.run is assign.run and not reads_as_written(reader, position, assign):
+                    return False
+        return True
 
-    def _groups(self) -> dict[Node, Group]:
-        """Nodes of one phase that feed each other."""
-        leaders = {node: node for node in self.nodes}
-
-        def leader(node: Node) -> Node:
-            while leaders[node] is not node:
-                leaders[node] = leaders[leaders[node]]
-                node = leaders[node]
-            return node
-
-        for node in self.nodes:
-            for reader, _ in self.readers[node]:
-                if self._phase[reader] == self._phase[node] and node.op != "part":
-                    leaders[leader(reader)] = leader(node)
-        groups = {node: Group(node.split) for node in self.nodes if leaders[node] is node}
-        return {node: groups[leader(node)] for node in self.nodes}
-
-    def _fuse(self, node: Node) -> None:
-        """Join the first pass that reads `node`, if it runs over the same shape. Nodes arrive last first."""
-        passes = self.group_of[node].passes
-        candidate: list[Node] = []
-        if node.op == "assign":
-            candidate = next((others for others in passes if loop_shape(others[-1]) == loop_shape(node)), [])
-        elif node.op in ELEMENTWISE:
-            reading = {id(self.pass_of.get(reader)) for reader, _ in self.readers[node]}
-            candidate = next((others for others in passes if id(others) in reading), [])
-        if not 0 < len(candidate) < MAX_PASS_NODES or loop_shape(candidate[-1]) != loop_shape(node):
-            passes.insert(0, candidate := [])
-        candidate.insert(0, node)
-        self.pass_of[node] = candidate
-
-    def _overwrites_safely(self, assign: Node) -> bool:
-        """Whether everything that reads the old value has done so by the time it is overwritten."""
-        return all(
-            self._phase[reader] > 0
-            or (
-                self.group_of[reader] is self.group_of[assign]
-                and reader.reads_own_rows(position)
-                and (self.pass_of[reader] is self.pass_of[assign] or self.pass_of[reader][-1].op != "assign")
-            )
-            for reader, position in self.readers[assign.detail]
-        )
-
-    def is_stored(self, node: Node) -> bool:
-        """Whether the node's value leaves the registers."""
-        own = self.pass_of[node]
-        return node.op == "assign" or any(
-            self.pass_of.get(reader) is not own for reader, _ in self.readers[node]
-        )
-
-    def is_scratch(self, node: Node) -> bool:
-        """Whether a block of it is dead once the group has finished that block."""
-        group = self.group_of[node]
-        return node.op != "assign" and all(self.group_of[reader] is group for reader, _ in self.readers[node])
+    def _find_scratch(self) -> None:
+        """A buffer that only one group uses needs room for just one block."""
+        elsewhere: set[Buffer] = set()
+        for operation in self.operations:
+            buffer = operation.output.buffer
+            is_work = buffer.kind == "work" and operation.output.layout.domain == operation.nest.domain
+            if not is_work or buffer.group not in (None, operation.group):
+                elsewhere.add(buffer)
+            buffer.group = operation.group
+            for reader, _ in operation.readers:
+                if reader.group is not operation.group:
+                    elsewhere.add(buffer)
+        for buffer in elsewhere:
+            buffer.group = None
 
 
-def loop_shape(node: Node) -> tuple[int, int] | None:
-    """The rows and width that a fused pass ending in `node` runs over."""
-    if node.op in REDUCTIONS:
-        return node.inputs[0].rows, node.inputs[0].width
-    return (node.rows, node.width) if node.op in ELEMENTWISE else None
+def _can_join(operation: Operation, run: Pass) -> bool:
+    if operation.kind not in FUSED or run.loops != operation.nest.sizes:
+        return False
+    if len(run.operations) >= tuning.MAX_PASS_OPERATIONS:
+        return False
+    # A reduction shares its loop only with its like, and with operations that write buffers of their own.
+    if operation.kind == "reduce":
+        if run.across_lanes not in (None, operation.detail[1]) or not all(map(_is_plain, run.operations)):
+            return False
+    elif run.across_lanes is not None and not _is_plain(operation):
+        return False
+    for reader, position in operation.readers:
+        if reader.group is operation.group and reader.run is run:
+            is_waiting = position > 0 and reader.detail[0] == "copy"
+            if operation.kind == "reduce" or is_waiting or not reads_as_written(reader, position, operation):
+                return False
+    return True
+
+
+def _is_plain(operation: Operation) -> bool:
+    return operation.kind == "reduce" or operation.detail[1]
+
+
+def reads_as_written(reader: Operation, position: int, writer: Operation) -> bool:
+    """Whether each turn of their loop reads just what it wrote."""
+    same_start = reader.inputs[position].offset == writer.output.offset
+    return same_start and reader.nest.strides[position] == writer.nest.strides[-1]
+
+
+def is_stored(operation: Operation) -> bool:
+    """Whether its value leaves the registers."""
+    run = operation.run
+    for reader, _ in operation.readers:
+        if reader.run is not run:
+            return True
+    return not operation.readers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,6 +20,10 @@ class Cpu(NamedTuple):
     @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
+
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -48,16 +53,31 @@ class Target(NamedTuple):
         """The lanes that a row uses in any one vector, rounded up to a power of two."""
         return min(1 << (width - 1).bit_length(), self.lanes)
 
-    def stride(self, width: int) -> int:
-        """The distance between the rows of a buffer.
+    def with_type(self, dtype: Any) -> Target:
+        """The same CPU, for values of another size."""
+        itemsize = self.size_of(dtype)
+        return self._replace(itemsize=itemsize, lanes=self.lanes * self.itemsize // itemsize)
 
-        Rows are whole vectors, so kernels need no tails; what lies in the padding is never read as a value.
-        A stride that is a large power of two would map every row to the same few cache sets.
+    def size_of(self, dtype: Any) -> int:
+        """In memory. A truth value lies there as a real number."""
+        itemsize = np.dtype(dtype).itemsize
+        return self.itemsize if itemsize == 1 else itemsize
+
+    def stride(self, width: int, itemsize: int) -> int:
+        """The bytes between the rows of a buffer.
+
+        Rows are whole vectors, so routines need no tails. A stride that is a large power of two would map
+        every row to the same few cache sets.
         """
-        padded = self.vectors(width) * self.lanes
-        return padded + CACHE_LINE // self.itemsize if padded * self.itemsize % 512 == 0 else padded
+        vector_bytes = self.lanes * max(itemsize, self.itemsize)
+        padded = -(-width * itemsize // vector_bytes) * vector_bytes
+        return padded + max(CACHE_LINE, vector_bytes) if padded % 512 == 0 else padded
 
 
 @cache
 def host_cpu() -> Cpu:
-    return Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    """With OURNET_ISA=avx2, the code is that for an x86 CPU without AVX-512."""
+    cpu = Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    if os.environ.get("OURNET_ISA") == "avx2" and cpu.has("avx2"):
+        return cpu._replace(name="x86-64-v3", features="+avx,+avx2,+fma")
+    return cpu

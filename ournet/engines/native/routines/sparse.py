@@ -29,18 +29,18 @@ def rows_at_once(target: Target) -> int:
 def sparse_product(code: Code, vectors: int, transposed: bool) -> None:
     """C += SD, or C += SᵀD, on one panel of C and D.
 
-    S, D, C; the row stride of S, and that of D and C; the rows of C, and those of D.
+    S, D, C; their row strides; the rows of C, and those of D.
     """
     group, lanes, height = group_size(code.target, vectors), code.target.lanes, rows_at_once(code.target)
     s, d, c = code.read(3, "ptr")
-    s_row, stride, rows, depth = code.read(4)
+    s_row, d_row, stride, rows, depth = code.read(5)
 
     def tile(first: Value, count: Value) -> list[Value]:
         """The numbers of the rows to do together. An odd last row is paired with itself."""
         return [first, *((first + row).at_most(count - 1) for row in range(1, height))]
 
     with code.loop(depth, group) as first:
-        count, factors = (depth - first).at_most(group), (d.at(first * stride), stride)
+        count, factors = (depth - first).at_most(group), (d.at(first * d_row), d_row)
         if not transposed:
             wanted = code.integer(-1) >> (64 - count)
             with code.loop(rows, height) as top:

@@ -4,8 +4,6 @@ import math
 import operator
 from collections.abc import Callable
 
-import numpy as np
-
 from ournet.engines.native.ir import Value
 
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -21,7 +19,7 @@ def _format(x: Value) -> tuple[int, int, str]:
 def _polynomial(x: Value, coefficients: list[float]) -> Value:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
+        total = total.times_plus(x, coefficient)
     return total
 
 
@@ -31,16 +29,16 @@ def _exp_parts(x: Value) -> tuple[Value, Value]:
     limit = (bias + mantissa + 2) * math.log(2)
     x = x.at_least(-limit).at_most(limit)
     rounder = 1.5 * 2**mantissa  # adding it leaves the nearest integer in the low bits
-    shifted = x * (1 / math.log(2)) + rounder
+    shifted = x.times_plus(1 / math.log(2), rounder)
     n = shifted - rounder
-    r = x - n * LN2_HIGH[x.element] - n * LN2_LOW[x.element]
+    r = n.times_plus(-LN2_LOW[x.element], n.times_plus(-LN2_HIGH[x.element], x))
     terms = 7 if x.element == "float" else 13
     small = r * _polynomial(r, [1 / math.factorial(power + 1) for power in range(terms)])
     # 2ⁿ is applied as two factors, so that the result can overflow to infinity and underflow to zero.
     exponents = shifted.cast("bitcast", integers) - x.like(rounder).cast("bitcast", integers) + 2 * bias
     half = exponents >> 1
     first, second = ((part << mantissa).cast("bitcast", x.type) for part in (half, exponents - half))
-    return (small * first + first) * second, small
+    return small.times_plus(first, first) * second, small
 
 
 def exp(x: Value) -> Value:
@@ -60,9 +58,14 @@ def tanh(x: Value) -> Value:
 def log(x: Value) -> Value:
     """x = 2ⁿ m with m near 1, and ln m = 2 artanh((m − 1) / (m + 1))."""
     mantissa, bias, integers = _format(x)
-    bits, low = x.cast("bitcast", integers), x.like(math.sqrt(0.5)).cast("bitcast", integers)
+    is_denormal = x < 2.0 ** (1 - bias)
+    bits, low = (
+        is_denormal.select(x * 2.0**mantissa, x).cast("bitcast", integers),
+        x.like(math.sqrt(0.5)).cast("bitcast", integers),
+    )
     offset = bits - low + (bias << mantissa)
     n = ((offset >> mantissa).cast("trunc", x.retyped("i32")) - bias).cast("sitofp", x.type)
+    n = is_denormal.select(n - mantissa, n)
     m = ((offset & (2**mantissa - 1)) + low).cast("bitcast", x.type)
     s = (m - 1) / (m + 1)
     series = _polynomial(s * s, [2 / (2 * power + 1) for power in range(5 if x.element == "float" else 11)])
@@ -85,6 +88,20 @@ def minimum(x: Value, y: Value) -> Value:
     return y.equals(y).select(x.at_most(y), y)
 
 
+def convert(x: Value, type: str) -> Value:
+    """As `astype` does."""
+    like = x.code.constant(type, 0)
+    if x.type == type:
+        return x
+    if like.element == "i1":
+        return x.differs(0)
+    if x.element == "i1":
+        return x.select(1, like)
+    if not like.is_real:  # LLVM leaves the result undefined where x86, and so NumPy, gives the least integer
+        return (abs(x) < 2.0**63).select(x.cast("fptosi", type), -(2**63))
+    return x.cast("sitofp" if not x.is_real else "fpext" if x.element == "float" else "fptrunc", type)
+
+
 # By the name of the NumPy function, apart from the last group.
 OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -95,7 +112,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "absolute": abs,
     "maximum": maximum,
     "minimum": minimum,
-    "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, x)),
+    "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, abs(x))),
     "sqrt": lambda x: x.code.intrinsic("sqrt", x.type, x),
     **{function.__name__: function for function in (exp, expm1, log, log1p, tanh)},
     "less": operator.lt,
@@ -110,14 +127,6 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "where": Value.select,
     #
     "copy": lambda x: x,
-    "to_number": lambda x: x.select(1, x.code.constant(x.code.vector, 0)),
     "at_least": Value.at_least,
     "at_most": Value.at_most,
-}
-BOOLEAN = {
-    function.__name__
-    for function in (
-        *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
-        *(np.logical_and, np.logical_or, np.logical_not),
-    )
 }

@@ -14,17 +14,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ournet.engines.native.ir import Code, Value, Variable
+from ournet.engines.native.tuning import SPINS_BEFORE_RESTING, SPINS_BEFORE_STEALING, SPINS_BEFORE_YIELDING
 
 # A team's board is an array of words. Those that different threads write lie in cache lines far apart.
-WORK, EXECUTE, GIVE_WAY, TASKS = range(4)  # three addresses and a count, which never change
+WORK, EXECUTE, GIVE_WAY, TASKS, FLUSHES = range(5)  # three addresses, a count and a flag, which never change
 FIRST_TURN, END_TURN, PROGRAM, FIRST_STEP, DISMISSED = range(32, 37)  # what the leader announces
 TASK_WORDS = 64  # the size of the above, and then of each task's part
 CLAIMED, PATIENCE, FINISHED = 0, 16, 32  # its last turn claimed and finished, and its own thread's wait
 
-SPINS_BEFORE_STEALING = 100
-SPINS_BEFORE_YIELDING = 1000
-SPINS_BEFORE_RESTING = 3000  # about a millisecond, on an idle core
-FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR
+X86_FLUSH, ARM_FLUSH = 0x8040, 1 << 24  # the bits of MXCSR and of FPCR that make denormal numbers zero
 
 
 def lead(code: Code) -> None:
@@ -60,7 +58,7 @@ def work(code: Code) -> None:
     board, thread = code.arguments, code.step
     tasks, end = _word(board, TASKS), _shared(board, END_TURN)
     turn = Variable(_shared(board, FIRST_TURN))
-    with _denormals_flushed(code), code.repeat(lambda: turn.get() < end):
+    with _denormals_flushed(code, _word(board, FLUSHES)), code.repeat(lambda: turn.get() < end):
         with code.loop(tasks) as distance:
             task = thread + distance
             _offer_to_run(board, thread, (task < tasks).select(task, task - tasks), turn.get())
@@ -93,7 +91,7 @@ def _offer_to_run(board: Value, thread: Value, task: Value, turn: Value) -> None
 
 
 def execute(code: Code) -> None:
-    """The arguments are a list of calls: a kernel's address, its argument count and its arguments; then 0."""
+    """The arguments are a list of calls: a routine's address, its argument count and its arguments; then 0."""
     cursor = Variable(code.arguments)
     with code.repeat(lambda: cursor.get().load("i64").differs(0)):
         call = cursor.get()
@@ -128,20 +126,27 @@ def _wait(board: Value, spins: Variable) -> None:
 def _pause(code: Code) -> None:
     if code.target.cpu.is_x86:
         code.intrinsic("x86.sse2.pause", "void")
+    elif code.target.cpu.is_arm:
+        code.intrinsic("aarch64.isb", "void", code.constant("i32", 15))  # `yield` does not wait on most cores
 
 
 @contextmanager
-def _denormals_flushed(code: Code) -> Iterator[None]:
-    """Many x86 CPUs are slow on denormals, and the padding of rows may hold any value."""
-    if not code.target.cpu.is_x86:
+def _denormals_flushed(code: Code, flushes: Value) -> Iterator[None]:
+    """Many CPUs are slow on denormals, and the padding of rows may hold any value."""
+    if code.target.cpu.is_x86:
+        saved, changed = code.allocate("i32"), code.allocate("i32")
+        code.intrinsic("x86.sse.stmxcsr", "void", saved)
+        changed.store(saved.load("i32") | flushes.cast("trunc", "i32") * X86_FLUSH)
+        code.intrinsic("x86.sse.ldmxcsr", "void", changed)
         yield
-        return
-    saved, changed = code.allocate("i32"), code.allocate("i32")
-    code.intrinsic("x86.sse.stmxcsr", "void", saved)
-    changed.store(saved.load("i32") | FLUSH_DENORMALS)
-    code.intrinsic("x86.sse.ldmxcsr", "void", changed)
-    yield
-    code.intrinsic("x86.sse.ldmxcsr", "void", saved)
+        code.intrinsic("x86.sse.ldmxcsr", "void", saved)
+    elif code.target.cpu.is_arm:
+        control = code.intrinsic("aarch64.get.fpcr", "i64")
+        code.intrinsic("aarch64.set.fpcr", "void", control | flushes * ARM_FLUSH)
+        yield
+        code.intrinsic("aarch64.set.fpcr", "void", control)
+    else:
+        yield
 
 
 RUNTIME = [(lead,), (follow,), (work,), (execute,)]

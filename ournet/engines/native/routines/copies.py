@@ -1,4 +1,4 @@
-"""Kernels that only move values: between the user's arrays and buffers, and within an image."""
+"""Routines that only move values: between the user's arrays and buffers, and to and from a table's rows."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
     if narrow_width:
         with checking(narrow_width) as check, code.loop(rows) as row:
             outside = array.at(numbers.at(row, "i64").load("i64") * narrow_width)
-            inside = buffer.at(row * lanes)
+            inside = buffer.at(row * stride)
             origin, destination = (inside, outside) if action == "store" else (outside, inside)
             destination.store(check(origin.load(f"<{narrow_width} x {code.real}>")))
         return
@@ -89,26 +89,46 @@ def fill(code: Code) -> None:
         buffer.at(offset).store(vector)
 
 
-def move(code: Code, length: int, adds: bool) -> None:
-    """Copy or add runs of `length` values within each image.
+def take(code: Code) -> None:
+    """Copy the table's rows that a grid of indices names.
 
-    Destination, source, table of (destination, source) offsets; each side's stride by image; images, runs.
+    The table, the indices, the result, the fault word; the table's rows, stride and width; the grid's two
+    sizes; its strides among the indices, then in the result. Strides are in bytes.
     """
-    lanes = code.target.lanes
-    destination, source, table = code.read(3, "ptr")
-    destination_stride, source_stride, images, runs = code.read(4)
+    table, indices, result, fault = code.read(4, "ptr")
+    count, stride, width = code.read(3)
+    with (
+        _each_index(code, indices, result, count, fault) as (index, row),
+        code.loop(width, code.target.lanes) as column,
+    ):
+        row.at(column).store(table.at(index * stride, "i8").at(column).load())
 
-    def copy(to: Value, origin: Value, count: int) -> None:
-        values = origin.load(f"<{count} x {code.real}>")
-        to.store(values + to.load(values.type) if adds else values)
 
-    with code.loop(images) as image:
-        bases = destination.at(image * destination_stride), source.at(image * source_stride)
-        with code.loop(runs * 2, 2) as run:
-            to, origin = (base.at(table.at(run + side, "i64").load("i64")) for side, base in enumerate(bases))
-            whole = length // lanes * lanes
-            if whole:
-                with code.loop(whole, lanes) as offset:
-                    copy(to.at(offset), origin.at(offset), lanes)
-            if length > whole:
-                copy(to.at(whole), origin.at(whole), length - whole)
+def add_at(code: Code) -> None:
+    """The adjoint of `take`, with its arguments, and then the range of the table's rows to add to.
+
+    The table's address is that of the first of those rows.
+    """
+    table, indices, values, fault = code.read(4, "ptr")
+    count, stride, width = code.read(3)
+    with _each_index(code, indices, values, count, fault) as (index, row):
+        start, stop = code.read(2)
+        with code.when((index >= start) & (index < stop)), code.loop(width, code.target.lanes) as column:
+            place = table.at((index - start) * stride, "i8").at(column)
+            place.store(place.load() + row.at(column).load())
+
+
+@contextmanager
+def _each_index(
+    code: Code, indices: Value, rows: Value, count: Value, fault: Value
+) -> Iterator[tuple[Value, Value]]:
+    """As in NumPy, a negative index counts from the end. One that is out of range only sets the fault word."""
+    outer, inner, *strides = code.read(6)
+    with code.loop(outer) as i, code.loop(inner) as j:
+        index = indices.at(i * strides[0] + j * strides[1], "i8").load("i64")
+        index = (index < 0).select(index + count, index)
+        is_valid = (index >= 0) & (index < count)
+        with code.when(is_valid ^ 1):
+            fault.store(code.integer(1))
+        with code.when(is_valid):
+            yield index, rows.at(i * strides[2] + j * strides[3], "i8")

@@ -5,7 +5,7 @@ than one, or than short pieces, and their sums do not wait for each other.
 """
 
 from ournet.engines.native.ir import Code, Value, Variable
-from ournet.engines.native.kernels.product import STRIP_BYTES
+from ournet.engines.native.tuning import STRIP_BYTES
 
 STREAMS = 8
 MAX_DEPTH = STRIP_BYTES // 8  # the numbers of the rows to read must fit in a strip's room

@@ -1,13 +1,15 @@
-"""The matrix product C = AB, or C += AB.
+"""The matrix product C = AB, or C = AB + D, where D may be C.
 
 C is made in panels a few vectors wide, and each panel in tiles whose sums stay in registers. The tiles of a
 panel share a strip of B that is short enough to stay in the first-level cache.
 """
 
+from typing import Any
+
 from ournet.engines.native.ir import Code, Value, Variable
 from ournet.engines.native.target import CACHE_LINE, Target
+from ournet.engines.native.tuning import STRIP_BYTES
 
-STRIP_BYTES = 32 * 1024
 DOTS_AT_ONCE = 8
 IN_PLACE, COPIED, TRANSPOSED = range(3)  # how a strip of B is read
 
@@ -31,12 +33,12 @@ def tile_heights(target: Target, vectors: int) -> list[int]:
 
 
 def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
-    """A, B, C, room for a strip; A's strides by row and by depth; B's and C's row strides; rows, depth,
-    panels, depth of a strip, how B is read, whether to add to C.
+    """A, B, C, D or 0, room for a strip; A's strides by row and by depth; B's, C's and D's row strides; rows,
+    depth, panels, the columns that B has, depth of a strip, how B is read.
     """
     panel_width = vectors * code.target.lanes
-    a, b, c, room = code.read(4, "ptr")
-    a_row, a_depth, b_row, c_row, rows, depth, panels, strip_depth, reading, adds = code.read(10)
+    a, b, c, d, room = code.read(5, "ptr")
+    a_row, a_depth, b_row, c_row, d_row, rows, depth, panels, width, strip_depth, reading = code.read(11)
     transposed, in_place = reading.equals(TRANSPOSED), reading.equals(IN_PLACE)
 
     def strip_at(column: Value, start: Value) -> Value:
@@ -45,12 +47,14 @@ def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
     with code.loop(panels * panel_width, panel_width) as column, code.loop(depth, strip_depth) as start:
         length, source = (depth - start).at_most(strip_depth), strip_at(column, start)
         with code.when(transposed):
-            _transpose_strip(code, source, b_row, room, length, vectors)
+            _transpose(code, source, b_row, room, panel_width, panel_width, width - column, length)
         with code.when(reading.equals(COPIED)), code.loop(length) as k:
             for offset in range(0, panel_width, code.target.lanes):
                 room.at(k * panel_width + offset).store(source.at(k * b_row + offset).load())
         strip = in_place.select(source, room), in_place.select(b_row, panel_width)
-        accumulates = (adds | start).differs(0)
+        goes_on = start.differs(0)
+        addend, addend_row = goes_on.select(c, d), goes_on.select(c_row, d_row)
+        adds = addend.cast("ptrtoint", "i64").differs(0)
 
         # The first tiles each fetch one column of cache lines of the next strip.
         is_last = start + length >= depth
@@ -62,7 +66,11 @@ def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
                 ahead = fetches.select(following.at(fetched.get()), room), fetches.select(b_row, 0)
                 left = a.at(row * a_row + start * a_depth), a_row, a_depth
                 sums = _tile(code, left, strip, ahead if fetches_ahead else None, length, height, vectors)
-                _write_tile(code, sums, c.at(row * c_row + column), c_row, accumulates)
+                with code.when(adds):
+                    for place, total in _places(sums, addend.at(row * addend_row + column), addend_row):
+                        total.set(total.get() + place.load())
+                for place, total in _places(sums, c.at(row * c_row + column), c_row):
+                    place.store(total.get())
                 done.set(row + height)
                 fetched.set(fetched.get() + CACHE_LINE // code.target.itemsize)
 
@@ -92,32 +100,43 @@ def _tile(
     return sums
 
 
-def _write_tile(code: Code, sums: list[list[Variable]], c: Value, c_row: Value, accumulates: Value) -> None:
-    places = []
-    for row, row_sums in enumerate(sums):
-        line = c.at(c_row * row)
-        places += [(line.at(vector * code.target.lanes), total) for vector, total in enumerate(row_sums)]
-    with code.when(accumulates):
-        for place, total in places:
-            total.set(total.get() + place.load())
-    for place, total in places:
-        place.store(total.get())
+def _places(sums: list[list[Variable]], corner: Value, stride: Value) -> list[tuple[Value, Variable]]:
+    lines, lanes = [corner.at(stride * row) for row in range(len(sums))], corner.code.target.lanes
+    return [
+        (line.at(vector * lanes), total)
+        for line, row_sums in zip(lines, sums, strict=True)
+        for vector, total in enumerate(row_sums)
+    ]
 
 
-def _transpose_strip(
-    code: Code, source: Value, stride: Value, room: Value, length: Value, vectors: int
+def transpose(code: Code) -> None:
+    """The matrix, and room for its transpose with whole vectors of rows; their strides; its rows and columns."""
+    source, room = code.read(2, "ptr")
+    stride, room_stride, rows, columns = code.read(4)
+    _transpose(code, source, stride, room, room_stride, rows, rows, columns)
+
+
+def _transpose(
+    code: Code,
+    source: Value,
+    stride: Value,
+    room: Value,
+    room_stride: Any,
+    rows: Any,
+    real_rows: Value,
+    length: Value,
 ) -> None:
-    """In squares of one vector's width. The last squares reach past the matrix, into values never used."""
+    """In squares of one vector's width. Past the matrix's last row, that row stands in, for values never used."""
     lanes = code.target.lanes
-    with code.loop(vectors * lanes, lanes) as row, code.loop(length, lanes) as k:
-        corner, written = source.at(row * stride + k), room.at(k * (vectors * lanes) + row)
-        square = [corner.at(stride * line).load() for line in range(lanes)]
+    with code.loop(rows, lanes) as row, code.loop(length, lanes) as k:
+        corner, written = source.at(row * stride + k), room.at(k * room_stride + row)
+        square = [corner.at((real_rows - row - 1).at_most(line) * stride).load() for line in range(lanes)]
         size = lanes
         while size := size // 2:
             for line in (line for line in range(lanes) if not line & size):
                 square[line], square[line + size] = _swap_blocks(square[line], square[line + size], size)
         for line, vector in enumerate(square):
-            written.at(line * vectors * lanes).store(vector)
+            written.at(room_stride * line).store(vector)
 
 
 def _swap_blocks(one: Value, other: Value, size: int) -> tuple[Value, Value]:
@@ -130,20 +149,21 @@ def _swap_blocks(one: Value, other: Value, size: int) -> tuple[Value, Value]:
 def dot_products(code: Code) -> None:
     """C = ABᵀ, for so few rows of A that transposing B would not pay.
 
-    A, B, C; the row stride of A and B, and that of C; rows, depth, width.
+    A, B, C; their row strides; rows, depth, width.
     """
     lanes = code.target.lanes
     a, b, c = code.read(3, "ptr")
-    stride, c_row, rows, depth, width = code.read(5)
+    a_row, b_row, c_row, rows, depth, width = code.read(6)
     with code.loop(width, lanes) as column, code.loop(rows) as row:
         sums: list[Value] = []
         for first in range(0, lanes, DOTS_AT_ONCE):
             lines = [
-                b.at((column + line) * stride) for line in range(first, min(first + DOTS_AT_ONCE, lanes))
+                b.at((column + line).at_most(width - 1) * b_row)
+                for line in range(first, min(first + DOTS_AT_ONCE, lanes))
             ]
             totals = [Variable(code.constant(code.vector, 0)) for _ in lines]
             with code.loop(depth, lanes) as k:
-                values, real = a.at(row * stride + k).load(), code.lanes_below(depth - k)
+                values, real = a.at(row * a_row + k).load(), code.lanes_below(depth - k)
                 for line, total in zip(lines, totals, strict=True):
                     total.set(real.select(total.get() + values * line.at(k).load(), total.get()))
             sums += [total.get() for total in totals]

@@ -1,0 +1,63 @@
+"""All that has been compiled for one model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ournet.data.reading import Data
+from ournet.engines.estimates import Estimates
+from ournet.engines.native import target as targets
+from ournet.engines.native.predictor import NativePredictor
+from ournet.engines.native.trainer import Job, NativeTrainer
+from ournet.engines.native.variables import NativeVariables
+from ournet.engines.outputs import Output
+from ournet.model.architecture import Model
+from ournet.model.variables import Variables
+
+# A fit this short is likely to be one of many, so its code and threads are kept. A longer one frees them.
+SHORT_STEPS, KEPT_TRAINERS = 64, 8
+
+
+class Compiled:
+    def __init__(self, model: Model, estimates: Estimates, like: Variables) -> None:
+        self.model, self.estimates = model, estimates
+        self.variables = NativeVariables(targets.Target.of(targets.host_cpu(), model.dtype), like)
+        self._trainers: dict[Job, NativeTrainer] = {}
+        self._predictors: dict[Output, NativePredictor] = {}
+
+    @contextmanager
+    def trainer(
+        self,
+        like: Variables,
+        data: Data,
+        batch_size: int,
+        steps: int,
+        threads: int | None,
+        keeps_outputs: bool,
+    ) -> Iterator[NativeTrainer]:
+        job = Job.of(self.model, data, batch_size, threads, keeps_outputs)
+        trainer = self._trainers.pop(job, None) or NativeTrainer(
+            self.model, self.estimates, self.variables, job
+        )
+        trainer.compile_seconds = 0.0
+        with self.variables.lock:
+            trainer.program(like, batch_size)
+            if self.model.custom_parts and data.size % batch_size:  # traced now, from the same code
+                trainer.program(like, data.size % batch_size)
+        if steps > SHORT_STEPS:
+            with trainer.own_threads():
+                yield trainer
+            return
+        self._trainers[job] = trainer
+        if len(self._trainers) > KEPT_TRAINERS:
+            del self._trainers[next(iter(self._trainers))]
+        yield trainer
+
+    def predictor(self, like: Variables, wanted: Output) -> NativePredictor:
+        with self.variables.lock:
+            if wanted not in self._predictors:
+                self._predictors[wanted] = NativePredictor(
+                    self.model, self.estimates, self.variables, wanted, like
+                )
+        return self._predictors[wanted]
