@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from experiments.harness.definition import Experiment
 
-NAMES = ("regression", "mnist", "softmax", "depth", "batch_size", "notmnist", "optimizers", "convnet")
+NAMES = (
+    *("regression", "mnist", "softmax", "depth", "batch_size", "notmnist", "optimizers", "convnet"),
+    *("mnist1d", "names"),
+)
 
 
 def built_in(name: str) -> Experiment:

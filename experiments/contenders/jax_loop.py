@@ -15,10 +15,11 @@ from jax import lax
 from experiments.contenders import jax_model
 from experiments.contenders.base import Progress, Task, Trace, Trainer, even_share, no_progress
 from experiments.contenders.forward import BLOCKS
-from experiments.contenders.parts import convolves, multiplications, take_apart
+from experiments.contenders.parts import RECURRENT, convolves, multiplications, take_apart, uses
 
 MOST_STEPS_PER_SCAN = 1000
 # On convolutions, and at these multiplications per batch, XLA's own kernels beat its default, YNNPACK.
+# With recurrence or attention they do not.
 MIDDLING_STEP = range(10**7, 5 * 10**8)
 WITHOUT_YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
@@ -35,6 +36,7 @@ class JaxTrainer(Trainer):
         self.scans = not convolves(task.net)
         self.tuning = "lax.scan" if self.scans else "jitted step"
         own_kernels = convolves(task.net) or multiplications(task.net, task.batch_size) in MIDDLING_STEP
+        own_kernels &= not uses(task.net, *RECURRENT, "MultiHeadAttention")
         self.options = WITHOUT_YNNPACK if own_kernels and _accepted(WITHOUT_YNNPACK) else {}
         self.tuning += ", no YNNPACK" if self.options else ""
         self.data = jax.device_put((task.x, task.y)) if self.scans else None

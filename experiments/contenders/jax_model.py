@@ -15,7 +15,6 @@ from experiments.contenders.parts import kind
 from ournet.layers.attention import HIDDEN
 
 NHWC = ("NHWC", "HWIO", "NHWC")
-FEW_TOKENS = 128  # up to here, a product with one-hot rows beats gathering and scattering
 
 
 def _convolve_1d(run: Pass, layer: Any, x: Any, kernel: Any, bias: Any = 0) -> Any:
@@ -51,10 +50,8 @@ def _layer_normalize(run: Pass, layer: Any, x: Any, gamma: Any, beta: Any) -> An
 
 
 def _embed(run: Pass, layer: Any, x: Any, table: Any) -> Any:
-    run.mask, tokens = x != 0 if layer.mask_zero else None, x.astype(int)
-    if len(table) <= FEW_TOKENS:
-        return jax.nn.one_hot(tokens, len(table), dtype=table.dtype) @ table
-    return table.at[tokens].get(mode="promise_in_bounds")
+    run.mask = x != 0 if layer.mask_zero else None
+    return table.at[x.astype(int)].get(mode="promise_in_bounds")
 
 
 def _recur(run: Pass, layer: Any, x: Any, kernel: Any, recurrent: Any, bias: Any = 0) -> Any:

@@ -16,6 +16,7 @@ import numpy as np
 from experiments.contenders.base import Progress, Task, Trace, Trainer, no_progress
 from experiments.contenders.parts import classifies
 from keras_ref import keras, precision, to_keras
+from keras_ref.backend import get_keras_mask
 from ournet import BinaryCrossEntropy
 
 ops = keras.ops
@@ -46,7 +47,7 @@ class LatestAccuracies(LatestValues):
         self.threshold = 0.0 if loss.from_logits else 0.5
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
-        counted = keras.src.backend.get_keras_mask(y_pred)
+        counted = get_keras_mask(y_pred)
         if self.binary:
             correct = ops.mean(
                 ops.cast(ops.equal(y_pred > self.threshold, y_true > 0.5), self.dtype), axis=-1
@@ -131,7 +132,7 @@ class KerasFit(Trainer):
         return Trace(recorder.curves["loss"], recorder.curves.get("accuracy"), compile_seconds)
 
     def get_weights(self) -> list[np.ndarray]:
-        return self.model.get_weights()
+        return [weight.astype(self.task.net.dtype, copy=False) for weight in self.model.get_weights()]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.whole_model().predict_on_batch(x)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from experiments.contenders.base import Unsupported
 from ournet import Network
 
+RECURRENT = ("SimpleRNN", "GRU", "LSTM", "Bidirectional")
 _OPTIMIZER_OPTIONS = {
     "SGD": ("learning_rate", "momentum", "nesterov"),
     "Adam": ("learning_rate", "beta_1", "beta_2", "epsilon"),

@@ -15,7 +15,7 @@ from experiments.contenders.forward import activations, each
 from experiments.contenders.parts import kind
 
 # Keras's kernels are (*window, in, out); these axes give PyTorch's order.
-_KERNEL_AXES = {2: (1, 0), 3: (2, 1, 0), 4: (3, 2, 0, 1)}
+_KERNEL_AXES = {2: (1, 0), 3: (2, 0, 1), 4: (3, 2, 0, 1)}
 _AS_IN_KERAS = ("Embedding", "PositionEmbedding", "MultiHeadAttention")
 # The functions behind `torch.nn`'s recurrent modules.
 _CELLS = {
@@ -38,9 +38,16 @@ def _slid(function: Callable[..., Any], layer: Any, x: Any, *arguments: Any, fil
     return function(x.movedim(-1, 1), *arguments).movedim(1, -1)
 
 
-def _convolve(run: Pass, layer: Any, x: Any, kernel: Any, bias: Any = None) -> Any:
-    function = functional.conv1d if x.ndim == 3 else functional.conv2d
-    return _slid(function, layer, x, kernel, bias, layer.strides, 0, layer.dilation_rate)
+def _convolve_1d(run: Pass, layer: Any, x: Any, kernel: Any, bias: Any = None) -> Any:
+    """Patches by slices, then a product: on a CPU that beats `conv1d`."""
+    windows = layer.windows(x.shape[1:])
+    x = _padded(x, windows.padding)
+    cells = [x[places] for places in windows.visited()]
+    return functional.linear(torch.cat(cells, -1), kernel.flatten(1), bias)
+
+
+def _convolve_2d(run: Pass, layer: Any, x: Any, kernel: Any, bias: Any = None) -> Any:
+    return _slid(functional.conv2d, layer, x, kernel, bias, layer.strides, 0, layer.dilation_rate)
 
 
 def _convolve_transposed(run: Pass, layer: Any, x: Any, kernel: Any, bias: Any = 0) -> Any:
@@ -133,7 +140,8 @@ class Pass(forward.Pass):
         "LayerNormalization": lambda run, layer, x, *weights: torch.layer_norm(
             x, x.shape[-1:], *weights, layer.epsilon
         ),
-        **each(_convolve, "Conv1D", "Conv2D"),
+        "Conv1D": _convolve_1d,
+        "Conv2D": _convolve_2d,
         "Conv2DTranspose": _convolve_transposed,
         "ZeroPadding1D": lambda run, layer, x: _padded(x, [layer.padding]),
         **each(_max_pool, "MaxPooling1D", "MaxPooling2D"),

@@ -2,6 +2,7 @@
 
 from experiments.datasets.dataset import DataError, Dataset
 from experiments.datasets.images import load_fashion_mnist, load_mnist, load_notmnist
+from experiments.datasets.sequences import load_mnist1d, load_names
 from experiments.datasets.sine import SINE_RANGE, load_sine
 
 __all__ = [
@@ -10,6 +11,8 @@ __all__ = [
     "Dataset",
     "load_fashion_mnist",
     "load_mnist",
+    "load_mnist1d",
+    "load_names",
     "load_notmnist",
     "load_sine",
 ]

@@ -23,7 +23,7 @@ class DataError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Inputs are floats. Targets are class numbers of shape (rows,), or floats of shape (rows, outputs)."""
+    """Inputs are floats. Targets are class numbers, (rows,) or (rows, steps), or floats (rows, outputs)."""
 
     x_train: np.ndarray
     y_train: np.ndarray

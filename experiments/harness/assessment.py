@@ -11,7 +11,7 @@ from ournet import Callback, DivergenceError, History, Network
 
 MAX_CONFUSED_CLASSES = 100
 CURVE_POINTS = 100
-CURVE_TRAINING_ROWS = 5000
+CURVE_TRAINING_ROWS = 2000
 
 
 def errors(outputs: np.ndarray, y: np.ndarray, scale: tuple[float, ...]) -> dict[str, float]:
@@ -46,11 +46,11 @@ def baseline(data: Dataset) -> dict[str, Any]:
     }
 
 
-def validation_curve(variant: Variant, data: Dataset) -> list[tuple[int, float, float]]:
-    """Steps, with the loss on training and on test rows. This trains again, so that no timed run pauses."""
+def validation_curve(variant: Variant, data: Dataset) -> tuple[list[Any], Network]:
+    """Steps, with the loss on training and on test rows; and the network. It trains again, untimed."""
     sample = slice(None, None, -(-len(data.x_train) // CURVE_TRAINING_ROWS))
     parts = (data.x_train[sample], data.y_train[sample]), (data.x_test, data.y_test)
-    points = {}
+    points, trained = {}, variant.network(data.input_shape, seed=0)
 
     class Evaluate(Callback):
         def on_steps_end(self, net: Network, history: History) -> None:
@@ -61,5 +61,5 @@ def validation_curve(variant: Variant, data: Dataset) -> list[tuple[int, float, 
 
     # The timed runs report why a model cannot be trained.
     with suppress(DivergenceError, ValueError), np.errstate(all="ignore"):
-        variant.fit(data.x_train, data.y_train, seed=0, callbacks=[Evaluate()])
-    return [point for point in points.values() if np.isfinite(point).all()]  # type: ignore[misc]
+        variant.fit(trained, data.x_train, data.y_train, callbacks=[Evaluate()])
+    return [point for point in points.values() if np.isfinite(point).all()], trained

@@ -32,6 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     option("--seeds", type=int, metavar="N", help="repeat with seeds 0 to N-1; two or more give intervals")
     option("--steps", type=int, metavar="N", help="train for N batch updates")
     option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}, or a .py file of your own")
+    option("--variants", metavar="A,B", default="", help="run only these of the experiment's models")
     option("--data", type=Path, metavar="DIR", help="read the data set from this folder")
     option("--scheduler", metavar="ADDRESS", help="send the seeds to this Dask cluster")
 
@@ -78,6 +79,9 @@ def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
     names = (options.quick and experiment.quick_contenders) or experiment.contenders
     if options.contenders is not None:
         names = command.split_names(options.contenders)
+    only, known = command.split_names(options.variants), [variant.name for variant in variants]
+    if unknown := [name for name in only if name not in known]:
+        raise ValueError(f"{experiment.name} has no variant {unknown[0]!r}: choose from {', '.join(known)}")
     return Plan(
         # Without the report's hooks, a cluster's workers have nothing to unpickle but the settings.
         experiment=replace(experiment, variants=tuple(variants), figures=None, verdict=None),
@@ -85,6 +89,7 @@ def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
         seeds=options.seeds or (1 if options.quick else experiment.seeds),
         data_folder=options.data and options.data.expanduser().absolute(),
         changes=tuple(dict.fromkeys(changes)),
+        only=only,
     )
 
 

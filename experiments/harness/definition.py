@@ -56,10 +56,10 @@ class Variant:
         parts: dict[str, Any] = {"loss": self.loss, "optimizer": self.optimizer, "dtype": self.dtype}
         return Network(list(self.layers), input_shape=input_shape, seed=seed, **parts)
 
-    def fit(self, x: np.ndarray, y: np.ndarray, seed: int, **options: Any) -> History:
+    def fit(self, net: Network, x: np.ndarray, y: np.ndarray, **options: Any) -> History:
         """Train as ournet's contender does, but untimed."""
         options |= {"batch_size": min(self.batch_size or len(x), len(x)), "shuffle": self.shuffle}
-        return self.network(x.shape[1:], seed).fit(x, y, steps=self.steps, verbose=False, **options)
+        return net.fit(x, y, steps=self.steps, verbose=False, **options)
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ class Experiment:
     margins: by column of runs.csv, the largest difference that counts as equivalent.
     headline: the score in the page's sentence, such as "test_loss". By default the accuracy, if any.
     assessed: whether to add the measures of `assessment.py`. The data must be the same for every seed.
+    examine: takes each variant's network, trained once more for validation curves, and the data. It returns
+        what to store as JSON.
     figures, verdict: hooks that only `experiments.report` calls.
     """
 
@@ -101,6 +103,7 @@ class Experiment:
     margins: Mapping[str, float] = field(default_factory=dict)
     headline: str = ""
     assessed: bool = False
+    examine: Callable[[Network, Dataset], Any] | None = None
     figures: Callable[..., Any] | None = None
     verdict: Callable[..., Any] | None = None
 

@@ -93,8 +93,8 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
         "peak_rss_mb": peak,
         "tuning": trainer.tuning,
     }
-    for part, rows in (("train", (x, y)), ("test", (x_test, y_test))):
-        scores = judge.evaluate(*rows, engine="numpy")
+    for part, rows, engine in (("train", (x, y), "auto"), ("test", (x_test, y_test), "numpy")):
+        scores = judge.evaluate(*rows, engine=engine)
         columns |= {f"{part}_loss": scores["loss"], f"{part}_accuracy": scores.get("accuracy")}
     reached = None if job.target_loss is None else steps_to_target(trace.loss, job.target_loss)
     if reached is not None:
@@ -113,7 +113,7 @@ def _advice(job: Job, x: np.ndarray, y: np.ndarray) -> str:
     """The rate is not to blame for a user's network if ournet learns at that rate."""
     if "path" in job.contender.options:
         with suppress(DivergenceError):
-            loss = job.variant.fit(x, y, job.seed).loss
+            loss = job.variant.fit(job.variant.network(x.shape[1:], job.seed), x, y).loss
             if np.median(loss[-TARGET_WINDOW:]) <= loss[0]:
                 return f"ournet learns at this rate, so run python -m experiments.check {job.contender.name}"
     return "try a smaller learning rate"

@@ -34,6 +34,11 @@ class Plan:
     seeds: int
     data_folder: Path | None = None
     changes: tuple[str, ...] = ()
+    only: Collection[str] = ()  # the variants to run, if not all
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [variant for variant in self.experiment.variants if not self.only or variant.name in self.only]
 
     def dataset(self, seed: int) -> Dataset:
         steps = max(variant.steps for variant in self.experiment.variants)
@@ -44,7 +49,7 @@ class Plan:
         made_by = itemgetter("code", "machine")
         return [
             (variant, one)
-            for index, variant in enumerate(self.experiment.variants)
+            for index, variant in enumerate(self.variants)
             for one in in_turn(self.contenders, seed + index)
             if (variant.name, one.name, seed, *made_by(stamps[one.name])) not in stored
         ]

@@ -21,7 +21,7 @@ from ournet.saving.files import atomic_write
 __all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED", "Curves", "Records", "Run"]
 
 FORMAT_VERSION = 1
-VALIDATION = "validation.json"
+VALIDATION, EXAMINED = "validation.json", "examined.json"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the reference run inside the package; a checkout has it beside the package.
@@ -55,9 +55,12 @@ class Records:
 
     def validation(self) -> dict[str, np.ndarray]:
         """By variant, if any were recorded: rows of a step, the training loss and the test loss."""
-        path = self.folder / VALIDATION
-        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        stored = read_json(self.folder / VALIDATION)
         return {variant: np.array(points) for variant, points in stored.items() if points}
+
+    def examined(self) -> dict[str, Any]:
+        """By variant, what the experiment's `examine` returned."""
+        return read_json(self.folder / EXAMINED)
 
     def curves(self, variant: str, contender: str, seed: int) -> Curves:
         """The curves and probe predictions of a finished run."""
@@ -98,6 +101,10 @@ def write_settings(folder: Path, settings: dict[str, Any]) -> None:
     """Start or update a folder. `settings` extends `describe_experiment` with at least "changes"."""
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "settings.json", {"format_version": FORMAT_VERSION} | settings)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

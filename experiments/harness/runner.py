@@ -26,7 +26,7 @@ def run_plan(plan: Plan, folder: Path, cluster: Any = None, resume: bool = False
     stored = set(settled.set_index(["variant", "contender", "seed", "code", "machine"]).index)
     missing = [min(len(plan.missing(seed, own, stored)) for own in stamps) for seed in range(plan.seeds)]
     if resume:
-        total = plan.seeds * len(plan.contenders) * len(plan.experiment.variants)
+        total = plan.seeds * len(plan.contenders) * len(plan.variants)
         display.say(f"Resuming: {sum(missing)} of {total} runs are left")
 
     seeds, made = [seed for seed, count in enumerate(missing) if count], []
@@ -37,11 +37,22 @@ def run_plan(plan: Plan, folder: Path, cluster: Any = None, resume: bool = False
             records.add(folder, run, curves)
             display.finished(run)
             made.append(run)
-    if plan.experiment.assessed and not (folder / records.VALIDATION).exists():
-        data = plan.dataset(0)
-        curves_of = {variant.name: validation_curve(variant, data) for variant in plan.experiment.variants}
-        records.write_json(folder / records.VALIDATION, curves_of)
+    if plan.experiment.assessed or plan.experiment.examine:
+        _train_untimed(plan, folder, display)
     return made
+
+
+def _train_untimed(plan: Plan, folder: Path, display: Display) -> None:
+    """Record the validation curves that are missing, and examine those networks."""
+    curves, examined = (records.read_json(folder / name) for name in (records.VALIDATION, records.EXAMINED))
+    data, examine = plan.dataset(0), plan.experiment.examine
+    for variant in (variant for variant in plan.variants if variant.name not in curves):
+        display.say(f"Training “{variant.name}” once more, untimed, for its validation curves")
+        curves[variant.name], net = validation_curve(variant, data)
+        if examine:
+            examined[variant.name] = examine(net, data)
+            records.write_json(folder / records.EXAMINED, examined)
+        records.write_json(folder / records.VALIDATION, curves)
 
 
 def _settings(plan: Plan, stamps: list[Stamps]) -> dict[str, Any]:

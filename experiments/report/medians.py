@@ -34,22 +34,24 @@ def median_tables(records: Records) -> tuple[Table, Table]:
 
 
 def _table(records: Records, name: str, title: str, columns: list[str], notes: list[str]) -> Table:
-    """A row for each variant and contender, and then for published values or a constant guess."""
+    """A row for each variant and contender, for published values, and for a constant guess."""
     labels = ["Variant", "Contender"] if len(records.experiment.variants) > 1 else ["Contender"]
-    rows = [
-        [*[variant, contender][-len(labels) :], *_cells(select(records.runs, variant, contender), columns)]
-        for variant in measures.variants(records)
-        for contender in measures.contenders(select(records.runs, variant))
-    ]
-    others: list[Any] = [
-        (f"{one.label} (published)", one.values, _as_published) for one in records.experiment.published
-    ]
-    if guess := records.settings.get("baseline"):
-        others.append((guess["label"], guess, lambda key, value: MEASURES[key].format(value)))
-    for label, values, text in others:
+    published, rows = {one.label: one.values for one in records.experiment.published}, []
+
+    def add(names: list[str], values: Any, text: Any = _as_published) -> None:
         if values.keys() & set(columns):
             cells = [text(key, values[key]) if key in values else ABSENT for key in columns]
-            rows.append([label, *[""] * (len(labels) - 1), *cells])
+            rows.append([*names, ""][: len(labels)] + cells)
+
+    for variant in measures.variants(records):
+        for contender in measures.contenders(runs := select(records.runs, variant)):
+            cells = _cells(select(runs, variant, contender), columns)
+            rows.append([variant, contender][-len(labels) :] + cells)
+        add([variant, "(published)"], published.pop(variant, {}))
+    for label, values in published.items():
+        add([f"{label} (published)"], values)
+    if guess := records.settings.get("baseline"):
+        add([guess["label"]], guess, lambda key, value: MEASURES[key].format(value))
     if TARGET_COLUMNS[0] in columns:
         target = records.experiment.target_loss
         notes = [*notes, f"Target: the mean of the last {TARGET_WINDOW} batch losses is at most {target:g}."]

@@ -17,7 +17,6 @@ from ournet import (
     CrossEntropy,
     Dense,
     Dropout,
-    Embedding,
     ExponentialDecay,
     MeanSquaredError,
     Tanh,
@@ -78,11 +77,6 @@ def test_pytorch_takes_each_layer(name):
 @pytest.mark.parametrize("model", ["blocks", "padded text"])
 def test_keras_takes_blocks_masks_and_ignored_classes(model):
     assert_same_work("keras", model, rows=16, steps=4)
-
-
-def test_jax_gathers_from_a_large_vocabulary():
-    pytest.importorskip("jax")
-    assert_same_work("jax", Case((Embedding(200, 3), Dense(2)), tokens=200), rows=8, steps=3)
 
 
 @pytest.mark.parametrize("model", list(MODELS)[:4])
