@@ -48,7 +48,6 @@ ACTIVATION_NAMES: dict[Any, str] = {
 # Keras takes these to float64 through float32, unless they are NumPy scalars.
 _ROUNDED = (
     "momentum", "beta_1", "beta_2", "weight_decay", "initial_learning_rate", "decay_rate", "scale", "offset",
-    "epsilon",
 )  # fmt: skip
 
 

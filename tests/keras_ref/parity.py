@@ -1,62 +1,89 @@
-"""Steps a network beside its twin. Run as a module, it checks the named cases on the current backend."""
+"""Trains a network beside its twin. Run as a module, it checks the named cases on the current backend."""
 
+import copy
 import sys
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 from keras_ref import from_keras, keras, to_keras
-from ournet import Dropout
-from ournet.support.randomness import step_keys, uniform
+from ournet.layers import base
 from tests.cases import CASES
 
+ROWS, BATCH_SIZE = 17, 7  # so the last batch is short
 
-def assert_same_weights(net, model, tolerance, when=""):
+
+class Run(NamedTuple):
+    model: Any
+    losses: list[float]  # of each step
+    predictions: np.ndarray  # afterwards
+
+
+def assert_close(ours, theirs, tolerance=1e-9):
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
+def assert_same_weights(net, model, tolerance=1e-9):
     for ours, theirs in zip(net.get_weights(), model.get_weights(), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=when, strict=True)
+        assert ours.shape == theirs.shape
+        assert_close(ours, theirs, tolerance)
 
 
-def dropout_with(draws, rate, seeds):
-    def call(inputs, training=False):
-        if not training:
-            return inputs
-        step = keras.ops.cast(seeds.next()[1], "int32")  # a Keras seed counts its own uses
-        kept = keras.ops.take(draws, step, axis=0) >= rate
-        return inputs * keras.ops.cast(kept, inputs.dtype) / (1 - rate)
+@contextmanager
+def same_dropout(net, x, y, **options):
+    """Give eager Keras the random numbers of this fit. The rates are its own, and it finds the gradients."""
+    draws, uniform = [], base.uniform
 
-    return call
+    def noting(*arguments):
+        draws.append(uniform(*arguments))
+        return draws[-1]
 
+    def dropout(inputs, rate, **_):
+        kept = draws.pop(0).reshape(inputs.shape) >= rate
+        return inputs * (kept / (1 - rate)).astype(net.dtype)
 
-def inject_dropout_masks(net, model, rows, steps):
-    """Give the twin ournet's random numbers. The rate is the twin's, and Keras finds the gradient."""
-    indices = [index for index, layer in enumerate(net.layers) if isinstance(layer, Dropout)]
-    twins = [layer for layer in model.layers if isinstance(layer, keras.layers.Dropout)]
-    for index, layer in zip(indices, twins, strict=True):
-        like = np.empty((rows, *net.model.shapes[index]))
-        draws = np.stack([uniform(like, key, index) for key in step_keys(net.seed, np.arange(steps))])
-
-        layer.call = dropout_with(draws, layer.rate, layer.seed_generator)
+    with mock.patch.object(base, "uniform", noting):
+        copy.deepcopy(net).fit(x, y, shuffle=False, engine="numpy", **options)
+    with mock.patch("keras.src.backend.random.dropout", dropout):
+        yield
+    assert not draws
 
 
-def assert_steps_agree(net, x, y, steps, tolerance=1e-9, **twin_options):
-    """The loss and every weight, after each step. Each step has its own rows."""
-    model = to_keras(net, **twin_options)
-    inject_dropout_masks(net, model, len(x) // steps, steps)
+def keras_run(net, x, y, batch_size=BATCH_SIZE, epochs=2, eager=True, **twin_options):
+    """Eager steps spare Keras the tracing, which takes far longer than such small steps do."""
+    model = to_keras(net, run_eagerly=eager, **twin_options)
+    x = x.astype(net.dtype)
+    batches = [slice(start, start + batch_size) for start in range(0, len(x), batch_size)] * epochs
+    with same_dropout(net, x, y, batch_size=batch_size, epochs=epochs):
+        losses = [model.train_on_batch(x[rows], y[rows]) for rows in batches]
+    return Run(model, losses, np.asarray(model(x)))
+
+
+def assert_agrees(net, x, y, run, engine="numpy", batch_size=BATCH_SIZE, tolerance=1e-9):
+    """The loss of every step, and then every weight and prediction."""
     start = net.get_weights()
-    for step, (inputs, targets) in enumerate(zip(np.split(x, steps), np.split(y, steps), strict=True)):
-        theirs = model.train_on_batch(inputs.astype(net.dtype), targets)
-        ours = net.fit(inputs, targets, len(inputs), shuffle=False, engine="numpy").loss[0]
-        assert abs(ours - theirs) <= tolerance, f"step {step}: loss {ours}, but {theirs} in Keras"
-        assert_same_weights(net, model, tolerance, f"step {step}")
-    assert np.abs(net.get_weights()[0] - start[0]).max() > 1e-4, "nothing was learnt, so nothing was compared"
-    return model
+    history = net.fit(x, y, batch_size, steps=len(run.losses), shuffle=False, engine=engine)
+    assert history.engine == engine
+    assert_close(history.loss, run.losses, tolerance)
+    assert_same_weights(net, run.model, tolerance)
+    assert_close(net.predict(x, engine=engine), run.predictions, tolerance)
+    moved = max(np.abs(now - before).max() for now, before in zip(net.get_weights(), start, strict=True))
+    assert moved > 1e-4, "nothing was learnt, so nothing was compared"
+
+
+def assert_steps_agree(net, x, y, steps, tolerance=1e-9, **options):
+    """One pass, in which each step has its own rows."""
+    run = keras_run(net, x, y, len(x) // steps, 1, **options)
+    assert_agrees(net, x, y, run, "numpy", len(x) // steps, tolerance)
 
 
 if __name__ == "__main__":
     for argument in sys.argv[1:] or CASES:
         name, _, dtype = argument.partition(":")
-        net, (x, y) = CASES[name].network(dtype or "float64"), CASES[name].data(160)
-        tolerance = 1e-5 if dtype == "float32" else 1e-9
-        model = assert_steps_agree(net, x, y, 20, tolerance)
-        np.testing.assert_allclose(model(x), net.predict(x), rtol=0, atol=tolerance)
-        assert from_keras(model).model.loss == net.loss
+        net, (x, y) = CASES[name].network(dtype or "float64"), CASES[name].data(ROWS)
+        run = keras_run(net, x, y)
+        assert_agrees(net, x, y, run, tolerance=1e-5 if dtype == "float32" else 1e-9)
+        assert from_keras(run.model).loss == net.loss
         print(keras.config.backend(), keras.config.floatx(), name)

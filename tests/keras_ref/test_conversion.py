@@ -7,7 +7,8 @@ import pytest
 
 import ournet as nn
 from keras_ref import Unsupported, from_keras, keras, to_keras
-from tests.cases import CASES, MNIST
+from ournet import Dense
+from tests.cases import CASES, MNIST, text
 from tests.keras_ref.parity import assert_same_weights
 
 layers, losses, optimizers = keras.layers, keras.losses, keras.optimizers
@@ -55,17 +56,17 @@ def test_a_model_as_keras_users_write_it_trains_on_in_ournet():
     x, y = rng.integers(0, 256, (8, 6, 6, 1), np.uint8), rng.integers(0, 3, 8)
     model.train_on_batch(x, y)
     net = from_keras(model)
-    assert net.layers[1:3] == (
+    assert [layer.changed(name=None) for layer in net.layers[1:3]] == [
         nn.Conv2D(3, 3, kernel_initializer="he_normal", kernel_regularizer=nn.L2()),
         nn.LeakyReLU(0.2),
-    )
+    ]
     assert net.optimizer == nn.Adam()
     np.testing.assert_allclose(model(x), net.predict(x), atol=1e-6)
     assert net.fit(x, y).loss[0] == pytest.approx(model.train_on_batch(x, y), abs=1e-5)
     assert_same_weights(net, model, 1e-6)
 
 
-@pytest.mark.parametrize("name", ["Adam", "RMSprop-centered"])
+@pytest.mark.parametrize("name", ["Adam", "RMSprop-centered", "frozen"])
 def test_the_twin_takes_over_the_optimizers_state(name):
     net, (x, y) = CASES[name].network(), CASES[name].data(8)
     net.fit(x, y, epochs=5, engine="numpy")
@@ -100,6 +101,80 @@ def test_float64_stays_inside_the_twin_and_survives_a_keras_file(tmp_path):
     assert keras.config.floatx() == layers.Dense(1).dtype == "float32"
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_blocks_names_and_masks_survive_a_keras_file(dtype, tmp_path):
+    case = text(
+        nn.PositionEmbedding(),
+        nn.Sequential([nn.GRU(4, return_sequences=True), nn.Normalization(mean=1, variance=4)], name="base"),
+        nn.Residual([nn.MultiHeadAttention(2, 4, use_causal_mask=True)], [Dense(4, "relu", name="short")]),
+        nn.Bidirectional(nn.SimpleRNN(2, return_sequences=True), trainable=False),
+        nn.Columns([2, 0]),
+        nn.GlobalAveragePooling1D(),
+        optimizer=nn.Adam(),
+    )
+    net, (x, y) = case.network(dtype), case.data(8)
+    net.freeze("base")
+    net.fit(x, y, engine="numpy")
+    to_keras(net).save(tmp_path / "twin.keras")
+    model = keras.saving.load_model(tmp_path / "twin.keras")
+    np.testing.assert_allclose(model(x), net.predict(x), rtol=0, atol=1e-12 if dtype == "float64" else 1e-5)
+    back = from_keras(model)
+    assert [place.label for place in back.model.places] == [place.label for place in net.model.places]
+    assert (back.model.trained, back.dtype) == (net.model.trained, dtype)
+    for ours, theirs in zip(net.variables.arrays(), back.variables.arrays(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.fixture
+def channels_first():
+    keras.config.set_image_data_format("channels_first")
+    yield
+    keras.config.set_image_data_format("channels_last")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["MaxPooling2D", "Flatten", "Conv2DTranspose", "UpSampling2D", "ZeroPadding1D", "GlobalMaxPooling1D"],
+)
+def test_the_twin_ignores_a_global_channels_first(name, channels_first):
+    net, (x, _) = CASES[name].network(), CASES[name].data(4)
+    model = to_keras(net)
+    np.testing.assert_allclose(model(x), net.predict(x), rtol=0, atol=1e-12)
+    assert from_keras(model).layers == net.layers
+
+
+@pytest.mark.parametrize("layer", [layers.Flatten, layers.MaxPooling2D, layers.GlobalAveragePooling2D])
+def test_a_model_made_under_a_global_channels_first_is_refused(layer, channels_first):
+    with pytest.raises(Unsupported, match="data_format='channels_first'"):
+        from_keras(sequential(layer(), shape=(4, 4, 4)))
+
+
+def test_a_global_epsilon_that_would_change_a_normalization_is_refused(request):
+    request.addfinalizer(lambda: keras.config.set_epsilon(1e-7))
+    keras.config.set_epsilon(0.5)
+    with pytest.raises(Unsupported, match="epsilon"):
+        to_keras(CASES["Normalization"].network())
+    with pytest.raises(Unsupported, match="epsilon"):
+        from_keras(sequential(layers.Normalization()))
+
+
+def test_penalties_constraints_and_flags_are_read_from_the_variables():
+    model = sequential(layers.Dense(3), layers.Dense(3, kernel_regularizer="l1"), layers.Dense(2), loss="mse")
+    first, second, third = model.layers
+    first.kernel.regularizer = keras.regularizers.L2(0.5)
+    second.kernel.regularizer = None
+    second.bias_regularizer = keras.regularizers.L1(0.5)  # too late: Keras never looks at these again
+    second.kernel_constraint = keras.constraints.NonNeg()
+    third.kernel.trainable = third.bias.trainable = False
+    net, x, y = from_keras(model), np.eye(4), np.ones((4, 2))
+    assert net.fit(x, y, engine="numpy").loss[0] == pytest.approx(model.train_on_batch(x, y), abs=1e-5)
+    assert_same_weights(net, model, 1e-6)
+
+    first.bias.constraint = keras.constraints.NonNeg()
+    with pytest.raises(Unsupported, match="bias_constraint"):
+        from_keras(model)
+
+
 def frozen_bias():
     model = sequential(layers.Dense(2))
     model.layers[0].bias.trainable = False
@@ -112,21 +187,16 @@ def with_exclusions():
     return optimizer
 
 
-def functional():
-    inputs = keras.Input((4,))
-    return keras.Model(inputs, layers.Dense(2)(inputs))
-
-
 class Doubled(layers.Dense):
     def call(self, inputs):
         return 2 * super().call(inputs)
 
 
 LAYERS = {
-    "LayerNormalization": layers.LayerNormalization,
+    "PReLU": layers.PReLU,
+    "rms_scaling": lambda: layers.LayerNormalization(rms_scaling=True),
+    "invert": lambda: layers.Normalization(mean=0.0, variance=1.0, invert=True),
     "Doubled": lambda: Doubled(2),
-    "trainable=False": lambda: layers.Dense(2, trainable=False),
-    "frozen": lambda: layers.BatchNormalization(trainable=False),
     "kernel_constraint": lambda: layers.Dense(2, kernel_constraint="non_neg"),
     "activity_regularizer": lambda: layers.Dense(2, activity_regularizer="l2"),
     "OrthogonalRegularizer": lambda: layers.Dense(2, kernel_regularizer="orthogonal_regularizer"),
@@ -143,10 +213,21 @@ LAYERS = {
     "scale": lambda: layers.Rescaling([1.0, 2.0, 3.0, 4.0]),
 }
 IMAGE_LAYERS = {
-    "dilation_rate": lambda: layers.Conv2D(2, 2, dilation_rate=2),
+    "interpolation": lambda: layers.UpSampling2D(interpolation="bilinear"),
+    "keepdims": lambda: layers.GlobalAveragePooling2D(keepdims=True),
+    "axis=1": lambda: layers.BatchNormalization(axis=1),
+    "TimeDistributed": lambda: layers.TimeDistributed(layers.Flatten()),
     "groups": lambda: layers.Conv2D(2, 2, groups=2),
     "data_format": lambda: layers.MaxPooling2D(data_format="channels_first"),
-    "flat rows": lambda: layers.Dense(2),
+}
+SEQUENCE_LAYERS = {
+    "recurrent_dropout": lambda: layers.LSTM(2, recurrent_dropout=0.5),
+    "recurrent_activation": lambda: layers.LSTM(2, recurrent_activation="hard_sigmoid"),
+    "reset_after": lambda: layers.GRU(2, reset_after=False),
+    "zero_output_for_mask": lambda: layers.GRU(2, zero_output_for_mask=True),
+    "backward_layer": lambda: layers.Bidirectional(
+        layers.GRU(2), backward_layer=layers.LSTM(2, go_backwards=True)
+    ),
 }
 COMPILE_OPTIONS = {
     "amsgrad": lambda: {"optimizer": optimizers.Adam(amsgrad=True)},
@@ -159,7 +240,6 @@ COMPILE_OPTIONS = {
         "optimizer": optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 5, warmup_target=1.0))
     },
     "label_smoothing": lambda: {"loss": losses.CategoricalCrossentropy(True, label_smoothing=0.1)},
-    "ignore_class": lambda: {"loss": losses.SparseCategoricalCrossentropy(True, ignore_class=0)},
     "reduction": lambda: {"loss": losses.MeanSquaredError(reduction="sum")},
     "from_logits=True": lambda: {"loss": "categorical_crossentropy"},
     "hinge": lambda: {"loss": "hinge"},
@@ -167,16 +247,20 @@ COMPILE_OPTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", [*LAYERS, *IMAGE_LAYERS, *COMPILE_OPTIONS, "Functional", "frozen weights"])
+@pytest.mark.parametrize(
+    "name", [*LAYERS, *IMAGE_LAYERS, *SEQUENCE_LAYERS, *COMPILE_OPTIONS, "frozen weights"]
+)
 def test_what_is_unsupported_is_named(name):
     if name in LAYERS:
         model = sequential(LAYERS[name]())
     elif name in IMAGE_LAYERS:
         model = sequential(IMAGE_LAYERS[name](), layers.Flatten(), shape=(4, 4, 2))
+    elif name in SEQUENCE_LAYERS:
+        model = sequential(SEQUENCE_LAYERS[name](), shape=(4, 2))
     elif name in COMPILE_OPTIONS:
         model = sequential(layers.Dense(2), **COMPILE_OPTIONS[name]())
     else:
-        model = functional() if name == "Functional" else frozen_bias()
+        model = frozen_bias()
     with pytest.raises(Unsupported, match=name):
         from_keras(model)
 
@@ -207,8 +291,8 @@ def test_a_model_without_weights_is_refused():
 
 
 def test_a_foreign_initializer_is_named_and_its_weights_are_kept():
-    model = sequential(layers.Dense(2, kernel_initializer="orthogonal"))
-    with pytest.warns(UserWarning, match="Orthogonal"):
+    model = sequential(layers.Dense(2, kernel_initializer=keras.initializers.RandomUniform(-1, 1)))
+    with pytest.warns(UserWarning, match="RandomUniform"):
         assert_same_weights(from_keras(model), model, 0)
 
 
@@ -218,5 +302,5 @@ def test_a_users_subclass_has_no_twin():
         def function(self, x):
             return super().function(x - 1)
 
-    with pytest.raises(Unsupported, match="layer 1: Shifted"):
+    with pytest.raises(Unsupported, match="layer 'shifted': Shifted"):
         to_keras(nn.Network([nn.Dense(2), Shifted()], 3))

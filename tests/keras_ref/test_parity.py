@@ -15,33 +15,75 @@ from keras_ref import from_keras, keras, to_keras
 from ournet.saving.description import BUILT_IN
 from tests.cases import CASES, MNIST, SINE, STABILISERS, Case
 from tests.differences import assert_gradients_match_differences
-from tests.keras_ref.parity import assert_same_weights, assert_steps_agree
+from tests.keras_ref.parity import (
+    BATCH_SIZE,
+    ROWS,
+    assert_agrees,
+    assert_close,
+    assert_same_weights,
+    assert_steps_agree,
+    keras_run,
+)
 
 CLASSES = {kind.__name__: kind for kind in BUILT_IN}
 
 
-@pytest.mark.parametrize("name", dict.fromkeys([*CLASSES, *STABILISERS, *CASES]))
-def test_every_part_matches_central_differences_and_keras(name):
+@pytest.mark.parametrize("name", [*CLASSES, *STABILISERS])
+def test_every_part_has_a_case(name):
     assert name in CASES, f"{name} needs an entry in tests/cases.py, and a twin in keras_ref/parts.py"
-    case = CASES[name]
-    assert name not in CLASSES or CLASSES[name] in map(type, case.parts())
-    net, (x, y) = case.network(), case.data(160)
-    assert_gradients_match_differences(net, x[:8], y[:8])
+    assert name not in CLASSES or CLASSES[name] in map(type, CASES[name].parts())
 
-    model = assert_steps_agree(net, x, y, steps=20)
 
-    np.testing.assert_allclose(model(x), net.predict(x, engine="numpy"), rtol=0, atol=1e-9)
-    back = from_keras(model)
-    assert (back.layers, back.loss, back.optimizer) == (net.layers, net.loss, net.optimizer)
-    assert back.position.step == 20
+@pytest.fixture(scope="module", params=CASES)
+def trained(request):
+    """Keras runs once for each case. A schedule needs more steps to run its course."""
+    case = CASES[request.param]
+    x, y = case.data(ROWS)
+    epochs = 6 if isinstance(case.optimizer.learning_rate, nn.Schedule) else 2
+    return case, x, y, keras_run(case.network(), x, y, epochs=epochs)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "native"])
+def test_every_case_trains_as_in_keras(trained, engine):
+    case, x, y, run = trained
+    assert_agrees(case.network(), x, y, run, engine)
+
+
+def test_every_case_matches_central_differences(trained):
+    case, x, y, _ = trained
+    assert_gradients_match_differences(case.network(), x[:8], y[:8])
+
+
+def test_every_case_comes_back_from_keras(trained):
+    case, x, y, run = trained
+    net, back = case.network(), from_keras(run.model)
+    net.fit(x, y, BATCH_SIZE, steps=len(run.losses), shuffle=False, engine="numpy")
+    # Keras holds a Normalization's statistics as weights, and so they come back.
+    plain = [nn.Normalization(one.axis) if type(one) is nn.Normalization else one for one in net.layers]
+    assert (list(back.layers), back.loss, back.optimizer) == (plain, net.loss, net.optimizer)
+    assert back.position.step == net.position.step
     for ours, theirs in zip(net.variables.arrays(), back.variables.arrays(), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9, strict=True)
+
+
+def test_masks_and_weights_in_keras_own_traced_fit():
+    case = CASES["masked-transformer"]
+    case = replace(case, layers=(case.layers[0], nn.GRU(4, return_sequences=True), *case.layers[1:]))
+    net, (x, y) = case.network(), case.data(ROWS)
+    options = {"batch_size": ROWS, "epochs": 3, "shuffle": False}
+    options["sample_weight"] = np.random.default_rng(0).uniform(0, 2, y.shape)
+    model = to_keras(net, metrics=["accuracy"])
+    theirs = model.fit(x, y, verbose=0, **options).history
+    ours = net.fit(x, y, engine="numpy", **options)
+    assert_close(ours.loss, theirs["loss"])
+    assert_close(ours.accuracy, theirs["accuracy"])
+    assert_same_weights(net, model)
 
 
 def test_the_reports_regression_network_for_100_steps():
     x = np.random.default_rng(0).uniform(-2 * np.pi, 2 * np.pi, (100 * 100, 1))
     assert_gradients_match_differences(SINE.network(), x[:10], np.sin(x[:10]))
-    assert_steps_agree(SINE.network(), x, np.sin(x), steps=100)
+    assert_steps_agree(SINE.network(), x, np.sin(x), steps=100, eager=False)
 
 
 @pytest.mark.parametrize("fuse", [True, False])
@@ -50,7 +92,7 @@ def test_the_reports_mnist_network_for_100_steps(fuse):
     x, y = digits.x_train[:5000].astype(float), digits.y_train[:5000]
     case = replace(MNIST, loss=nn.CrossEntropy(fuse=fuse))
     assert_gradients_match_differences(case.network(), x[:4], y[:4])
-    assert_steps_agree(case.network(), x, y, steps=100)
+    assert_steps_agree(case.network(), x, y, steps=100, eager=False)
 
 
 def test_float32_with_one_hot_targets():
@@ -131,7 +173,7 @@ def test_early_stopping_stops_where_keras_does(patience):
 
 def test_the_jax_backend_in_silence():
     pytest.importorskip("jax")
-    cases = ["CrossEntropy", "normalize_columns", "AdamW", "Conv2D-same", "BinaryCrossEntropy:float32"]
+    cases = ["CrossEntropy", "normalize_columns", "masked-transformer", "BinaryCrossEntropy:float32"]
     environment = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
     done = subprocess.run(
         [sys.executable, "-m", "tests.keras_ref.parity", *cases],
