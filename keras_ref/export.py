@@ -62,6 +62,10 @@ class Builder:
     def __init__(self, net: ournet.Network, left_out: Place | None) -> None:
         self.twins: dict[str, Any] = {}
         self._net, self._left_out = net, left_out
+        # On TensorFlow an embedding's gradient has a part for each use of a token, and an optimizer squares
+        # or clips the parts before it adds them. A penalty, even one of 0, has them added first.
+        is_linear = net.optimizer == ournet.SGD(net.optimizer.learning_rate)
+        self._is_sparse = keras.config.backend() == "tensorflow" and not is_linear
         self._masked = any(
             isinstance(place.layer, ournet.Masking) or getattr(place.layer, "mask_zero", False)
             for place in net.model.places
@@ -86,6 +90,8 @@ class Builder:
         if isinstance(layer, ournet.Dropout) or getattr(layer, "dropout", 0):
             places = self._net.model.places
             extra["seed"] = (self._net.seed * len(places) + places.index(place)) % 2**31
+        if isinstance(layer, ournet.Embedding) and layer.embeddings_regularizer is None and self._is_sparse:
+            extra["embeddings_regularizer"] = keras.regularizers.L2(0.0)
         try:
             made = twin(layer, self._masked, name=_name(place), **extra)
         except ValueError as error:

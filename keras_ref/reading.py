@@ -109,7 +109,7 @@ def _regularizer(layer: Any, option: str) -> ournet.Regularizer | None:
     found = {None if penalty is None else part(penalty) for penalty in given}
     if len(found) > 1:
         raise Unsupported(f"a {option} that differs between the layer's weights is not supported")
-    return next(iter(found), None)
+    return next(iter(found - {ournet.L2(0.0)}), None)
 
 
 def _require_plain_weights(layer: Any, fields: Collection[str]) -> None:

@@ -116,8 +116,6 @@ class Translation:
     def _layer(self, layer: Any, rank: int, options: dict[str, Any]) -> Layers:
         self._use_once(layer.weights)
         name, flags = self._name(layer), self._flags(layer) or {layer.trainable}
-        if len(flags) > 1 or (type(layer) is keras.layers.BatchNormalization and flags != {layer.trainable}):
-            raise Unsupported("frozen weights are supported only for a whole layer, by its `trainable`")
         if type(layer) is keras.layers.TimeDistributed:
             if type(layer.layer) not in (keras.layers.Dense, keras.layers.Activation):
                 raise Unsupported(f"TimeDistributed({type(layer.layer).__name__}) is not supported")
@@ -127,6 +125,8 @@ class Translation:
             (ours,) = ACTIVATIONS[activation_of(layer)] or (ours,)
         elif type(layer) is not keras.layers.Identity:
             ours = part(layer, rank)
+        if len(flags) > 1 or (type(layer) is keras.layers.BatchNormalization and flags != {layer.trainable}):
+            raise Unsupported("frozen weights are supported only for a whole layer, by its `trainable`")
         if name.endswith(COPY_SUFFIX) and ours == ournet.Rescaling(1):
             return []
         if isinstance(ours, ournet.MultiHeadAttention):

@@ -133,6 +133,7 @@ SEQUENCES = {
     "Embedding": Case(
         (nn.Embedding(7, 3, embeddings_regularizer=nn.L2(2**-5)), nn.Flatten(), Dense(2)), (5,), tokens=7
     ),
+    "Embedding-Adam": text(optimizer=nn.Adam(0.01, clipnorm=0.25)),
     "PositionEmbedding": sequence(nn.PositionEmbedding()),
     "Conv1D": sequence(nn.Conv1D(3, 2, strides=2), nn.Conv1D(3, 3, padding="same", use_bias=False)),
     "Conv1D-causal": sequence(nn.Conv1D(3, 3, padding="causal", dilation_rate=2, activation="tanh")),

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from keras_ref import from_keras, keras, to_keras
-from ournet.layers import base
+from ournet.layers import MultiHeadAttention, base
 from tests.cases import CASES
 
 ROWS, BATCH_SIZE = 17, 7  # so the last batch is short
@@ -47,16 +47,16 @@ def same_dropout(net, x, y, **options):
     with mock.patch.object(base, "uniform", noting):
         copy.deepcopy(net).fit(x, y, shuffle=False, engine="numpy", **options)
     with mock.patch("keras.src.backend.random.dropout", dropout):
-        yield
+        yield bool(draws)
     assert not draws
 
 
 def keras_run(net, x, y, batch_size=BATCH_SIZE, epochs=2, eager=True, **twin_options):
-    """Eager steps spare Keras the tracing, which takes far longer than such small steps do."""
-    model = to_keras(net, run_eagerly=eager, **twin_options)
+    """Eager steps spare TensorFlow the tracing, which takes far longer than such small steps do."""
     x = x.astype(net.dtype)
     batches = [slice(start, start + batch_size) for start in range(0, len(x), batch_size)] * epochs
-    with same_dropout(net, x, y, batch_size=batch_size, epochs=epochs):
+    with same_dropout(net, x, y, batch_size=batch_size, epochs=epochs) as drops:
+        model = to_keras(net, run_eagerly=eager or drops, **twin_options)
         losses = [model.train_on_batch(x[rows], y[rows]) for rows in batches]
     return Run(model, losses, np.asarray(model(x)))
 
@@ -83,7 +83,10 @@ if __name__ == "__main__":
     for argument in sys.argv[1:] or CASES:
         name, _, dtype = argument.partition(":")
         net, (x, y) = CASES[name].network(dtype or "float64"), CASES[name].data(ROWS)
-        run = keras_run(net, x, y)
-        assert_agrees(net, x, y, run, tolerance=1e-5 if dtype == "float32" else 1e-9)
+        on_jax = keras.config.backend() == "jax"
+        run = keras_run(net, x, y, eager=not on_jax)
+        # Without dropout, Keras calls JAX's own attention, whose softmax is float32. TensorFlow's is not.
+        attends = any(type(part) is MultiHeadAttention and not part.dropout for part in CASES[name].parts())
+        assert_agrees(net, x, y, run, tolerance=1e-5 if dtype == "float32" or (on_jax and attends) else 1e-9)
         assert from_keras(run.model).loss == net.loss
         print(keras.config.backend(), keras.config.floatx(), name)

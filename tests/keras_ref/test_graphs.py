@@ -123,9 +123,9 @@ SHAPES = dict.fromkeys(FLAT, (4,)) | dict.fromkeys(TOKENS, (5,)) | {u_net: (4, 4
 
 
 def assert_trains_alike(model, x):
-    """Keras's loss of a mask must show in the network too. Adam's slots must find their parameters."""
+    """Where Keras loses a mask, so must the network. Each momentum must find its parameter."""
     y = np.random.default_rng(1).standard_normal(model(x).shape)
-    model.compile(keras.optimizers.Adam(2**-6, np.float64(0.9), np.float64(0.999)), "mse", run_eagerly=True)
+    model.compile(keras.optimizers.SGD(2**-6, momentum=0.5), "mse", run_eagerly=True)
     model.train_on_batch(x, y)
     net = from_keras(model)
     assert_close(net.predict(x, engine="numpy"), model(x))
@@ -197,7 +197,7 @@ REFUSED = [
     ("operation Mean", lambda x: ops.mean(x, axis=1)),
     ("axis=1", lambda x: layers.concatenate([x, x], axis=1)),
     ("cannot multiply", lambda x: x * Dense(1)(x)),
-    ("batch's rows", lambda x: x[1:]),
+    ("batch's rows", lambda x: x[1:, :]),
     ("another tensor", lambda x: layers.MultiHeadAttention(1, 2)(x, Dense(4)(x))),
     ("value_dim", lambda x: layers.MultiHeadAttention(1, 2, 3)(x, x)),
     ("attention_mask=", lambda x: layers.MultiHeadAttention(1, 2)(x, x, attention_mask=np.ones((1, 3, 3)))),
