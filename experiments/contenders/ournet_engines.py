@@ -46,7 +46,7 @@ class OurnetTrainer(Trainer):
         return self.net.predict(x, engine=self.engine)
 
     def train_on_batch(self, x: np.ndarray, y: np.ndarray) -> float:
-        return self.net.train_on_batch(x, y, engine=self.engine)  # type: ignore[attr-defined]
+        return self.net.train_on_batch(x, y, engine=self.engine)
 
     def fit_batch(self, x: np.ndarray, y: np.ndarray) -> object:
         return self.net.fit(x, y, batch_size=len(x), engine=self.engine, verbose=False)
