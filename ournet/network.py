@@ -175,6 +175,12 @@ class Network(Learner):
         """Write one file from which `ournet.load` continues exactly where this network stands."""
         storage.write(self.snapshot(), path, include_optimizer)
 
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write an ONNX file that gives what `predict` does, for any number of rows."""
+        from ournet.saving.onnx import export  # the onnx package is slow to import
+
+        export.write(self.model, self.variables, path)
+
 
 def load(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Network:
     """The network that `Network.save` wrote. `custom` lists the classes of your own that it uses."""
