@@ -50,7 +50,7 @@ def validation_curve(variant: Variant, data: Dataset) -> tuple[list[Any], Networ
     """Steps, with the loss on training and on test rows; and the network. It trains again, untimed."""
     sample = slice(None, None, -(-len(data.x_train) // CURVE_TRAINING_ROWS))
     parts = (data.x_train[sample], data.y_train[sample]), (data.x_test, data.y_test)
-    points, trained = {}, variant.network(data.input_shape, seed=0)
+    points, trained = {}, variant.network_for(data.x_train, seed=0)
 
     class Evaluate(Callback):
         def on_steps_end(self, net: Network, history: History) -> None:

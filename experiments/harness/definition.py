@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ournet import History, Network
+from ournet import History, Network, Normalization
 
 if TYPE_CHECKING:
     from experiments.datasets import Dataset
@@ -55,6 +55,14 @@ class Variant:
         """The untrained network whose weights every contender starts from."""
         parts: dict[str, Any] = {"loss": self.loss, "optimizer": self.optimizer, "dtype": self.dtype}
         return Network(list(self.layers), input_shape=input_shape, seed=seed, **parts)
+
+    def network_for(self, x: np.ndarray, seed: int) -> Network:
+        """The same, where each `Normalization` that was given no statistics has those of the rows `x`."""
+        net = self.network(x.shape[1:], seed)
+        for place in net.model.places:
+            if isinstance(place.layer, Normalization) and place.layer.mean is None:
+                net.adapt(x, place.label)
+        return net
 
     def fit(self, net: Network, x: np.ndarray, y: np.ndarray, **options: Any) -> History:
         """Train as ournet's contender does, but untimed."""

@@ -35,7 +35,7 @@ class Job:
     def task(self, x: np.ndarray, y: np.ndarray) -> Task:
         variant = self.variant
         x = x.astype(variant.dtype, copy=False)
-        net = variant.network(x.shape[1:], self.seed)
+        net = variant.network_for(x, self.seed)
         batch_size = min(variant.batch_size or len(x), len(x))
         return Task(net, x, target_rows(net, y), batch_size, variant.steps, variant.shuffle, self.seed)
 
@@ -113,7 +113,7 @@ def _advice(job: Job, x: np.ndarray, y: np.ndarray) -> str:
     """The rate is not to blame for a user's network if ournet learns at that rate."""
     if "path" in job.contender.options:
         with suppress(DivergenceError):
-            loss = job.variant.fit(job.variant.network(x.shape[1:], job.seed), x, y).loss
+            loss = job.variant.fit(job.variant.network_for(x, job.seed), x, y).loss
             if np.median(loss[-TARGET_WINDOW:]) <= loss[0]:
                 return f"ournet learns at this rate, so run python -m experiments.check {job.contender.name}"
     return "try a smaller learning rate"

@@ -114,9 +114,10 @@ def _folder_name(name: str) -> str:
 
 
 def _check_outputs(variant: Variant, data: Dataset) -> None:
-    net = variant.network(data.input_shape, seed=0)
-    extremes = [extreme(x, axis=0) for x in (data.x_train, data.x_test) for extreme in (np.min, np.max)]
-    found = net.predict(np.stack(extremes), engine="numpy").shape[1:]  # which also tries the largest tokens
+    net = variant.network_for(data.x_train, seed=0)
+    has_tokens = set(embedded(describe(variant.layers)))  # a prediction checks each of them
+    rows = np.concatenate([data.x_train, data.x_test]) if has_tokens else data.x_train[:1]
+    found = net.predict(rows, engine="numpy").shape[1:]
     classes = len(data.class_names)
     loss = variant.loss
     if classes and loss.from_logits == isinstance(net.layers[-1], loss.activation):

@@ -205,6 +205,25 @@ def test_the_manuals_recurrent_model_learns_the_order_of_padded_tokens(tmp_path)
     )
 
 
+def test_a_token_past_the_vocabulary_is_refused_before_training(tmp_path):
+    with pytest.raises(ValueError, match=r"model\.layers: .*token"):
+        from_arrays(
+            tmp_path,
+            np.arange(10)[:, None],
+            '{ type = "Embedding", input_dim = 9, output_dim = 2 }, "Flatten",',
+        )
+
+
+def test_a_normalization_layer_scales_as_the_reader_would(tmp_path):
+    losses = []
+    for scaling, first in [("standard", ""), ("raw", '"Normalization",')]:
+        np.savez(tmp_path / "d.npz", x=1000 + 50 * np.arange(40.0), y=np.arange(40.0) / 40)
+        data = f"[data]\npath = 'd.npz'\ntarget = 'y'\nscaling = '{scaling}'"
+        model = f'[model]\nloss = "MeanSquaredError"\nlayers = [{first} {{ type = "Dense", units = 1 }}]'
+        losses.append(trained(tmp_path / f"{scaling}.toml", model, data).runs.test_loss[0])
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
 def test_a_column_that_the_inputs_lack_is_named(tmp_path, capsys):
     path = edited(tmp_path / "a.toml", {"layers = [": 'layers = [{ type = "Columns", columns = ["id"] },'})
     assert main([str(path), "--data", str(EXAMPLES), "--dry-run"]) == 2
