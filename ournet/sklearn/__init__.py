@@ -6,5 +6,9 @@ if find_spec("sklearn") is None:
     raise ModuleNotFoundError("ournet.sklearn needs scikit-learn: pip install scikit-learn", name="sklearn")
 
 from ournet.sklearn.estimators import MLPClassifier, MLPRegressor
+from ournet.sklearn.objectives import Exponential
 
-__all__ = ["MLPClassifier", "MLPRegressor"]
+__all__ = ["Exponential", "MLPClassifier", "MLPRegressor"]
+
+# Pickles name them where users find them.
+MLPClassifier.__module__ = MLPRegressor.__module__ = Exponential.__module__ = __name__

@@ -3,46 +3,38 @@
 from __future__ import annotations
 
 import math
+import operator
 import warnings
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from ournet.data.batches import Position
-from ournet.data.reading import read_inputs
-from ournet.fitting.training import DivergenceError
+from ournet.layers import Normalization
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
 from ournet.network import Network
+from ournet.sklearn import building, pickling, solvers
 from ournet.sklearn.fitted import WEIGHT_ATTRIBUTES, X_RULES, Fitted
-from ournet.sklearn.monitor import Monitor
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import InverseScaling
-from ournet.sklearn.stages import stages
+from ournet.sklearn.samples import Samples, hold_out, row_weights
 from ournet.support.arrays import Array
+from ournet.support.trees import leaves, with_leaves
 
 
 class Perceptron(Fitted, BaseEstimator):
-    _rate: float  # the next epoch's, under the policies that change it
-    _stalled_epochs: int
-    _best_weights: list[Array] | None
-    loss_: float
-    # With early stopping the first is None; without it, the others are.
-    best_loss_: Any
-    validation_scores_: Any
-    best_validation_score_: Any
+    _slowdown = 1.0  # what the adaptive policy divides the rate by
+    _earlier_rows = 0  # those of `t_` that were seen in other tasks
 
-    def _targets(self, y: Any, fresh: bool, incremental: bool, classes: Any) -> tuple[Array, Objective]:
-        """`y` as a column for each output, and the loss that suits it."""
-        raise NotImplementedError
-
-    def _validation_score(self, predictions: Array, targets: Array, weights: Array | None) -> float:
+    def _samples(
+        self, X: Any, y: Any, weights: Array | None, incremental: bool, classes: Any
+    ) -> tuple[Samples, Objective]:
+        """The rows with a column of targets for each output, and the loss that suits them."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -50,164 +42,160 @@ class Perceptron(Fitted, BaseEstimator):
         return self._fit(X, y, sample_weight, incremental=False)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, incremental: bool, classes: Any = None) -> Self:
-        self._check_parameters()
+        values = tuple(map(vars(self).get, self._parameter_constraints))
+        if not (incremental and self._was_fitted_with(values)):
+            self._validate_params()
+            building.hidden_widths(self)
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        fresh = not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
-        if fresh and self.__sklearn_is_fitted__():
-            del self._network  # after a failure, old weights must not meet new classes
-            self._forget_weight_attributes()
-        if fresh and (incremental or self.warm_start) and not WEIGHT_ATTRIBUTES.isdisjoint(vars(self)):
-            raise ValueError("fit the estimator once before assigning coefs_ or intercepts_ to go on from")
-        X, y = validate_data(
-            self, X, y, reset=fresh, multi_output=True, y_numeric=not is_classifier(self), **X_RULES
+        earlier = (
+            self._current_network()
+            if self.__sklearn_is_fitted__() and (incremental or self.warm_start)
+            else None
         )
-        if y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y, warn=True)
-        targets, objective = self._targets(y, fresh, incremental, classes)
-        weights = _row_weights(sample_weight, len(targets))
+        if earlier is None:  # after a failure, old weights must not meet new classes
+            for name in (*WEIGHT_ATTRIBUTES, "_network", "_is_assigned", "_fitted_with", "classes_", "t_"):
+                vars(self).pop(name, None)
+        if not (incremental and self._is_plain_batch(X, y)):  # scikit-learn's checks take longer than a step
+            rules = {"multi_output": True, "y_numeric": not is_classifier(self), **X_RULES}
+            X, y = validate_data(self, X, y, reset=earlier is None, **rules)
+            y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+        samples, objective = self._samples(X, y, row_weights(sample_weight, y.shape[0]), incremental, classes)
 
-        resumes = incremental and not fresh
-        # Seeding a generator takes as long as a small step, and a resumed fit draws nothing from it.
-        random = check_random_state(None if resumes else self.random_state)
-        net = self._start_network(X, targets.shape[1], objective, random, fresh)
-        validate = None
-        if self.early_stopping:
-            read_inputs(net.model, X).require_finite()  # while rows have the caller's numbers
-            (X, targets, weights), validate = self._hold_out(X, targets, weights, objective, random)
-        self._start_records(fresh)
-        # Counting the rows seen gives each warm start its own shuffling and dropout.
-        net.seed = self._network.seed if resumes else int(random.randint(2**31 - 1)) + self.t_
-        batch_size = self._batch_size(len(targets))
-        self._start_optimizer(net, resumes, len(targets), batch_size)
+        self.n_iter_, validate = 0, None
+        if earlier and incremental and self._can_go_on(values, samples):
+            net, self._task = earlier, None
+        else:
+            random = check_random_state(self.random_state)
+            net = self._start_network(earlier, samples, objective, random)
+            self._start_records(samples, objective, incremental)
+            if self.early_stopping and self.solver != "lbfgs":
+                samples, validate = hold_out(self, net, samples, random)
+            self._start_optimizer(net, earlier if incremental else None, len(samples.targets), random)
 
-        monitor = Monitor(self, len(targets), validate)
-        shuffle = self.shuffle and batch_size < len(targets)  # a batch is the same in any order
-        most_epochs, epoch_steps = 1 if incremental else self.max_iter, math.ceil(len(targets) / batch_size)
-        try:
-            for epochs, engine in stages(self, net, most_epochs, epoch_steps, batch_size):
-                net.fit(
-                    X, targets, batch_size, epochs, shuffle=shuffle, sample_weight=weights,
-                    callbacks=[monitor], verbose=False, engine=engine, threads=self.threads,
-                )  # fmt: skip
-                if monitor.converged:
-                    break
-        except DivergenceError:
-            raise ValueError(
-                f"Solver produced non-finite parameter weights in epoch {self.n_iter_ + 1}. "
-                "Scale the data, or lower learning_rate_init."
-            ) from None
-        except KeyboardInterrupt:
-            warnings.warn("Training interrupted by user.", stacklevel=3)
-        self._keep(net, objective)
-        if not incremental and not monitor.converged and self.n_iter_ == self.max_iter:
-            message = (
-                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the optimization "
-                "hasn't converged yet."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        if self.solver == "lbfgs":
+            complaint = solvers.lbfgs(self, net, samples)
+        else:
+            if self.batch_size != "auto" and int(self.batch_size) > len(samples.targets):
+                message = "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped"
+                warnings.warn(message, stacklevel=3)
+            size, epochs = self._batch_size(len(samples.targets)), 1 if incremental else int(self.max_iter)
+            complaint = solvers.descend(self, net, samples, size, epochs, validate)
+        if net is not earlier:
+            self._hold(net)
+        net.history, self._fitted_with = None, values
+        self._refresh_weight_attributes()
+        if complaint and not incremental:
+            warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
         return self
 
+    def _was_fitted_with(self, values: tuple[Any, ...]) -> bool:
+        return bool(self._fitted_with) and all(map(operator.is_, values, self._fitted_with))
+
+    def _can_go_on(self, values: tuple[Any, ...], samples: Samples) -> bool:
+        """Whether `partial_fit` may use the network as it stands, with all that is compiled for it."""
+        net, (rows, outputs) = self._network, samples.targets.shape
+        rate = net.optimizer.learning_rate
+        has_rate = not isinstance(rate, InverseScaling) or rate.epoch_rows == rows
+        return has_rate and (outputs,) == net.model.shapes[-1] and self._was_fitted_with(values)
+
+    def _is_plain_batch(self, X: Any, y: Any) -> bool:
+        if not self._is_plain_input(X) or type(y) is not np.ndarray:
+            return False
+        is_shaped = y.shape == (len(X),) or (self.n_outputs_ > 1 and y.shape == (len(X), self.n_outputs_))
+        return is_shaped and (y.dtype.kind in "biuf" or (y.dtype.kind == "U" and hasattr(self, "classes_")))
+
     def _start_network(
-        self, X: Any, outputs: int, objective: Objective, random: np.random.RandomState, fresh: bool
+        self, earlier: Network | None, samples: Samples, objective: Objective, random: Any
     ) -> Network:
-        dtype = np.float32 if (X if fresh else self._network).dtype == np.float32 else np.float64
-        model = Model(
-            self._layers(outputs), X.shape[1], objective, self._optimizer(self.learning_rate_init), dtype
-        )
-        params = [tuple(np.empty(array.shape, dtype) for array in layer) for layer in model.parameters]
-        variables = Variables(params, [()] * len(params), model.initial_slots(params))
-        net = Network.restore(model, 0, variables, Position())
-        try:
-            net.set_weights(self._initial_weights(X.shape[1], outputs, random) if fresh else self._weights())
-        except ValueError as error:
+        """With the weights to start from."""
+        inputs, outputs, columns = samples.X.shape[1], samples.targets.shape[1], None
+        if self.layers is not None:
+            columns = self._columns()
+            layers = building.given_layers(self, inputs, outputs, columns)
+        elif earlier and self._is_assigned:
+            layers = building.perceptron_layers(self, [len(bias) for bias in self.intercepts_[:-1]], outputs)
+        else:
+            layers = building.perceptron_layers(self, building.hidden_widths(self), outputs)
+        dtype = np.float32 if (earlier or samples.X).dtype == np.float32 else np.float64
+        model = Model(layers, inputs, objective, self._optimizer(self.learning_rate_init), dtype, columns)
+        if earlier is None:
+            net = Network.restore(model, 0, building.initial_variables(self, model, random), Position())
+            if any(isinstance(p.layer, Normalization) and p.layer.mean is None for p in model.single_layers):
+                net.adapt(samples.X)
+            return net
+        wanted, held = leaves([model.parameters, model.state]), leaves(earlier.variables[:2])
+        if (shapes := [array.shape for array in wanted]) != [array.shape for array in held]:
+            source = "hidden_layer_sizes" if self.layers is None else "layers"
             raise ValueError(
-                f"coefs_ and intercepts_ do not suit hidden_layer_sizes and y: {error}"
-            ) from None
-        return net
+                f"coefs_ and intercepts_ do not suit {source} and y, which need the shapes {shapes}"
+            )
+        if all(
+            getattr(model, name) == getattr(earlier.model, name) for name in ("layers", "loss", "optimizer")
+        ):
+            return earlier  # with all that is compiled for it
+        params, state = with_leaves([model.parameters, model.state], held)
+        return Network.restore(model, 0, Variables(params, state, model.initial_slots(params)), Position())
 
-    def _hold_out(
-        self, X: Any, targets: Array, weights: Array | None, objective: Objective, random: Any
-    ) -> tuple[tuple[Any, Array, Any], Callable[[Network], float]]:
-        """Split as scikit-learn does: the rows to train on, and a function that scores on the rest."""
-        binary = is_classifier(self) and targets.shape[1] == 1
-        splits = train_test_split(
-            np.arange(len(targets)),
-            test_size=self.validation_fraction,
-            random_state=random,
-            stratify=targets if binary else None,
-        )
-        if len(splits[1]) < 2:
-            raise ValueError("The validation set is too small. Increase validation_fraction, or add rows.")
-        training, (held_x, held_targets, held_weights) = (
-            (X[rows], targets[rows], None if weights is None else weights[rows]) for rows in splits
-        )
-
-        def validate(net: Network) -> float:
-            predictions = objective.prediction(net.predict(held_x, engine=self.engine, threads=self.threads))
-            return self._validation_score(predictions, held_targets, held_weights)
-
-        return training, validate
-
-    def _start_records(self, fresh: bool) -> None:
-        self.n_iter_ = 0
-        if fresh:
+    def _start_records(self, samples: Samples, objective: Objective, incremental: bool) -> None:
+        """Curves go on in a warm start. The best so far holds only for the data and measure that gave it."""
+        validates = bool(self.early_stopping) and self.solver != "lbfgs"
+        measure = objective, self.alpha, self.dropout, self.scoring, self.validation_fraction
+        task = None if incremental else samples.fingerprint(measure)
+        is_new = not hasattr(self, "t_") or not hasattr(self, "loss_curve_")
+        if is_new:
             self.t_ = 0
             self.loss_curve_: list[float] = []
-        if fresh or self.early_stopping != (self.best_loss_ is None):
-            self._stalled_epochs, self._best_weights = 0, None
-            self.best_loss_ = None if self.early_stopping else math.inf
-            self.validation_scores_ = [] if self.early_stopping else None
-            self.best_validation_score_ = -math.inf if self.early_stopping else None
+        changes_kind = is_new or validates != (getattr(self, "validation_scores_", None) is not None)
+        if changes_kind or not hasattr(self, "validation_loss_curve_"):
+            self.validation_scores_: Any = [] if validates else None
+            self.validation_loss_curve_: Any = [] if validates else None
+        if is_new or (not incremental and task != self._task):
+            self._earlier_rows = self.t_
+        if (
+            changes_kind
+            or (not incremental and task != self._task)
+            or not hasattr(self, "_no_improvement_count")
+        ):
+            self._no_improvement_count = 0
+            self.best_loss_ = None if validates else math.inf
+            self.best_validation_score_ = -math.inf if validates else None
+        self._task = task
 
     def _batch_size(self, rows: int) -> int:
-        if self.batch_size == "auto":
-            return min(200, rows)
-        if int(self.batch_size) > rows:
-            message = "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped"
-            warnings.warn(message, stacklevel=4)
-        return min(int(self.batch_size), rows)
+        return min(200 if self.batch_size == "auto" else int(self.batch_size), rows)
 
-    def _start_optimizer(self, net: Network, resumes: bool, rows: int, batch_size: int) -> None:
+    def _start_optimizer(self, net: Network, resumed: Network | None, rows: int, random: Any) -> None:
         """`partial_fit` goes on with the last call's averages and rate. `fit` never does."""
-        if not resumes or self._rate_policy() == "constant":
-            self._rate = self.learning_rate_init
-        if resumes:
-            earlier = self._network
-            if len(earlier.variables.slots[0]) == len(net.variables.slots[0]):  # else the solver has changed
-                net.variables = net.variables._replace(slots=earlier.variables.slots)
-                net.position = earlier.position
-            if self._rate != self.learning_rate_init:
-                net.optimizer = self._optimizer(self._rate)
-        elif self._rate_policy() == "invscaling":
-            steps = math.ceil(rows / batch_size)
-            net.optimizer = self._optimizer(InverseScaling(self._rate, self.power_t, self.t_, rows, steps))
-
-    def _keep(self, net: Network, objective: Objective) -> None:
-        if self._best_weights is not None:
-            net.set_weights(self._best_weights)
+        if resumed is None or resumed.position == Position():
+            # Counting the rows seen gives each warm start its own shuffling and dropout.
+            seed, position = int(random.randint(2**31 - 1)) + self.t_, Position()
+            slots, self._slowdown = net.model.initial_slots(net.variables.params), 1.0
+        else:
+            seed, position, slots = resumed.seed, resumed.position, resumed.variables.slots
+            if list(map(len, slots)) != list(map(len, net.variables.slots)):  # the solver has changed
+                position, slots = Position(), net.variables.slots
+        rate: Any = self.learning_rate_init / (self._slowdown if self._rate_policy() == "adaptive" else 1)
         if self._rate_policy() == "invscaling":
-            self._rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
-        net.history = None  # it would only swell a pickle
-        self._network, self._objective = net, objective
-        self._forget_weight_attributes()
-        self.n_layers_, self.n_outputs_ = sum(map(bool, net.variables.params)) + 1, net.model.shapes[-1][0]
-        self.out_activation_ = objective.out_activation
+            steps, seen = math.ceil(rows / self._batch_size(rows)), self.t_ - self._earlier_rows
+            rate = InverseScaling(rate, self.power_t, seen, rows, steps, position.step)
+        if (optimizer := self._optimizer(rate)) != net.optimizer:
+            net.optimizer = optimizer
+        net.seed, net.position, net.variables = seed, position, net.variables._replace(slots=slots)
+
+    def _hold(self, net: Network) -> None:
+        objective: Any = net.loss
+        self._network, self.out_activation_ = net, objective.out_activation
+        self.n_outputs_ = net.model.shapes[-1][0]
+        self.n_layers_ = 1 + sum(bool(place.declared_params) for place in net.model.single_layers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.restore(self, state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _row_weights(sample_weight: Any, rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, float)
-    if weights.shape not in ((), (rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows:,} rows")
-    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
-        raise ValueError(f"sample_weight at row {wrong[0]} is negative, NaN or infinite")
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero")
-    return np.broadcast_to(weights, rows)

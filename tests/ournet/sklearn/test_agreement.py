@@ -1,6 +1,8 @@
 """The estimators beside scikit-learn's own."""
 
 import inspect
+import pickle
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -8,10 +10,11 @@ import pytest
 pytest.importorskip("sklearn")
 
 from sklearn import datasets, neural_network
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_estimator, check_param_validation
 from threadpoolctl import threadpool_limits
 
 import ournet.sklearn
@@ -103,20 +106,90 @@ def test_the_native_engine_matches_too(task, setting, weights):
     assert_same_fit(ours.fit(X, y, sample_weight=weights), theirs.fit(X, y, sample_weight=weights))
 
 
-@pytest.mark.parametrize(
-    ("tol", "engines"), [(1, ["numpy"]), (0, ["numpy", "native"])], ids=["stops early", "runs on"]
-)
-def test_a_small_fit_compiles_only_if_it_runs_on(monkeypatch, tol, engines):
-    for module in ("ournet.engines", "ournet.sklearn.stages"):
-        monkeypatch.setattr(f"{module}.step_seconds", lambda *_: 1.0)
-        monkeypatch.setattr(f"{module}.COMPILE_COST", 700)
-    monkeypatch.setattr("ournet.sklearn.stages.COMPILE_SHARE", 1)
-    used, fit = [], ournet.Network.fit
-    monkeypatch.setattr(ournet.Network, "fit", lambda *args, **more: used.append(fit(*args, **more).engine))
-    slow = {"solver": "sgd", "learning_rate": "invscaling", "power_t": 0.1, "learning_rate_init": 1e-3}
-    ours, theirs, y = pair("regression", "adam", "auto", max_iter=500, tol=tol, **slow)
+def test_a_long_fit_runs_in_stages_that_double(monkeypatch):
+    """So `auto` compiles for the epochs that are likely, not for `max_iter`."""
+    stages, fit = [], ournet.Network.fit
+    monkeypatch.setattr(
+        ournet.Network, "fit", lambda *args, **more: stages.append(len(fit(*args, **more).epochs))
+    )
+    monkeypatch.setattr("ournet.sklearn.solvers.EPOCHS_TO_BEST_LOSS", 5)
+    ours, theirs, y = pair("regression", "invscaling", max_iter=70, tol=0)
     assert_same_fit(ours.fit(X, y), theirs.fit(X, y))
-    assert used == engines
+    assert stages == [15, 15, 30, 10]
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("task", TASKS)
+def test_lbfgs_matches(task, weights, engine):
+    ours, theirs, y = pair(task, "adam", engine, solver="lbfgs", activation="tanh", early_stopping=True)
+    assert_same_fit(ours.fit(X, y, sample_weight=weights), theirs.fit(X, y, sample_weight=weights))
+    assert len(ours.loss_curve_) == ours.n_iter_ and ours.loss_curve_[0] > ours.loss_
+
+
+@pytest.mark.parametrize(
+    "limit", [{"max_fun": 5}, {"tol": 0.1, "max_iter": 99}, {"warm_start": True}], ids=str
+)
+def test_lbfgs_stops_and_goes_on_alike(limit):
+    ours, theirs, y = pair("multiclass", "adam", solver="lbfgs", **limit)
+    for _ in range(2):
+        assert_same_fit(ours.fit(X, y), theirs.fit(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("rate", [2, 1e200])
+def test_a_diverging_fit_ends_alike(rate, engine):
+    wild = {"learning_rate_init": rate, "max_iter": 30, "validation_fraction": 0.3}
+    *estimators, y = pair("regression", "plain", engine, **wild)
+    for estimator in estimators:
+        with pytest.raises(
+            ValueError, match=r"^Solver produced non-finite parameter weights\. The input data"
+        ):
+            estimator.fit(X, y)
+        with pytest.warns(ConvergenceWarning):
+            estimator.set_params(early_stopping=True).fit(X, y)
+        assert np.isnan(estimator.validation_scores_[-1])
+    np.testing.assert_allclose(*(estimator.predict(X) for estimator in estimators), rtol=1e-6)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("was_fitted", [False, True])
+def test_a_model_is_restored_by_assigning_its_attributes(task, was_fitted):
+    ours, theirs, y = pair(task, "plain", activation="tanh")
+    theirs.fit(X, y)
+    ours.set_params(hidden_layer_sizes=(9, 2, 3))
+    if was_fitted:
+        ours.fit(X, y)
+    for name, value in deepcopy(vars(theirs)).items():
+        if name.endswith("_"):
+            setattr(ours, name, value)
+    assert_same_fit(pickle.loads(pickle.dumps(ours)), theirs)
+    assert_same_fit(ours, theirs)
+    np.testing.assert_allclose(*(each.partial_fit(X, y).coefs_[0] for each in (ours, theirs)))
+
+
+@pytest.mark.parametrize("batch_size", [32, "auto"])
+def test_weights_that_are_held_stay_live(batch_size, engine):
+    *estimators, y = pair("regression", "adam", engine, batch_size=batch_size)
+    held = [(each.partial_fit(X, y).coefs_[0], each.intercepts_) for each in estimators]
+    for estimator, (kernel, _) in zip(estimators, held, strict=True):
+        for _ in range(2):
+            kernel[0] = 0
+            estimator.partial_fit(X, y)
+    assert held[0][0] is estimators[0].coefs_[0]
+    np.testing.assert_allclose(held[0][0], held[1][0])
+    np.testing.assert_allclose(held[0][1][1], held[1][1][1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_parameters_are_validated_alike(name):
+    check_param_validation(name, getattr(ournet.sklearn, name)())
+    for wrong in ({"alpha": -1}, {"momentum": 2}, {"hidden_layer_sizes": (3, 0)}, {"random_state": "x"}):
+        errors = []
+        for module in (ournet.sklearn, neural_network):
+            with pytest.raises(ValueError) as caught:
+                getattr(module, name)(**wrong).fit(X, X[:, 0] > 0)
+            errors.append((caught.type, str(caught.value)))
+        assert errors[0] == errors[1]
 
 
 @pytest.mark.parametrize("setting", ["adam", "invscaling", "adaptive"])
@@ -131,7 +204,7 @@ def test_warm_starts_match(setting):
 def test_partial_fits_match(task, setting):
     ours, theirs, y = pair(task, setting, batch_size="auto")
     classes = {"multiclass": {"classes": ["a", "b", "c"]}, "multilabel": {"classes": [0, 1, 2]}}.get(task, {})
-    for rows in [slice(0, 2), slice(2, 40), slice(40, 70)] * 3:
+    for rows in [slice(0, 2), slice(2, 40), slice(40, 70), slice(0, 30), slice(30, 60)] * 2:
         for estimator in (ours, theirs):
             estimator.partial_fit(X[rows], y[rows], **classes)
     assert_same_fit(ours, theirs)
@@ -154,13 +227,13 @@ def test_parameters_have_the_same_order_and_defaults(name):
         [(p.name, p.default, p.kind) for p in inspect.signature(getattr(module, name)).parameters.values()]
         for module in (ournet.sklearn, neural_network)
     )
-    assert ours[:-3] == theirs
-    assert [name for name, _, _ in ours[-3:]] == ["dropout", "engine", "threads"]
+    assert ours[: len(theirs)] == theirs
 
 
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
 @pytest.mark.parametrize("name", NAMES)
-def test_check_estimator_passes_with_nothing_excused(name):
-    results = check_estimator(getattr(ournet.sklearn, name)(), on_skip=None)
+def test_check_estimator_passes_with_nothing_excused(name, solver):
+    results = check_estimator(getattr(ournet.sklearn, name)(solver=solver), on_skip=None)
     skipped = {result["check_name"] for result in results if result["status"] != "passed"}
     # scikit-learn skips these for its own MLP too.
     assert skipped <= {

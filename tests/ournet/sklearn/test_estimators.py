@@ -119,13 +119,15 @@ def test_new_weights_for_a_shallow_copy_leave_the_original_alone(engine):
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-def test_an_unfitted_estimator_has_no_weights_and_does_not_ignore_assigned_ones(method):
-    model = small(MLPRegressor, warm_start=True)
+def test_an_unfitted_estimator_has_no_weights_and_goes_on_from_assigned_ones(method):
+    model = small(MLPRegressor, warm_start=True, learning_rate_init=1e-12)
     with pytest.raises(AttributeError, match="no coefs_ until it is fitted"):
         _ = model.coefs_
-    model.coefs_ = small(MLPRegressor).fit(X, Y).coefs_
-    with pytest.raises(ValueError, match="once before assigning"):
-        getattr(model, method)(X, Y)
+    model.coefs_, model.intercepts_ = [[[1], [2], [3], [4]]], [[5, 6]]
+    with pytest.raises(ValueError, match="do not fit together"):
+        model.predict(X)
+    model.intercepts_ = [[5]]
+    np.testing.assert_allclose(getattr(model, method)(X, Y).predict(X), X @ [1, 2, 3, 4] + 5)
 
 
 def test_weights_follow_a_new_fit_and_a_failed_one_leaves_none():
@@ -142,6 +144,61 @@ def test_a_warm_start_that_finds_nothing_better_keeps_the_best_weights():
     best = model.coefs_[0].copy()
     assert model.best_validation_score_ == 1
     np.testing.assert_array_equal(model.fit(X, Y).coefs_[0], best)
+
+
+@pytest.mark.parametrize("change", ["targets", "inputs", "weights"])
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"early_stopping": True}, {"solver": "sgd", "learning_rate": "adaptive"}, {"solver": "lbfgs"}],
+    ids=str,
+)
+def test_a_warm_start_on_other_data_trains(parameters, change):
+    x = np.random.default_rng(0).standard_normal((2, 200, 3))
+    both_x, both_y, first = np.vstack(x), np.r_[x[0, :, 0], x[1, :, 1]], np.arange(400) < 200
+    tasks = {
+        "targets": [(x[0], x[0, :, 0]), (x[0], x[0, :, 1])],
+        "inputs": [(x[0], x[0, :, 0]), (x[0, :, ::-1], x[0, :, 0])],
+        "weights": [(both_x, both_y, first), (both_x, both_y, ~first)],
+    }[change]
+    model = small(MLPRegressor, max_iter=200, batch_size=50, tol=1e-3, **parameters).fit(*tasks[0])
+    assert model.set_params(warm_start=True).fit(*tasks[1]).score(*tasks[1]) > 0.9
+
+
+def test_a_warm_start_with_a_larger_penalty_trains():
+    model = small(MLPRegressor, max_iter=200, warm_start=True).fit(X, Y)
+    assert model.set_params(alpha=10).fit(X, Y).n_iter_ > model.n_iter_no_change
+
+
+@pytest.mark.parametrize("policy", ["constant", "invscaling", "adaptive"])
+def test_partial_fit_keeps_its_network_until_a_parameter_changes(policy):
+    model = small(solver="sgd", learning_rate=policy, batch_size="auto", momentum=0)
+    held = model.partial_fit(X, Y, classes=[0, 1])._network.model
+    assert model.partial_fit(X, Y).partial_fit(X, Y)._network.model is held
+    before = model.predict_proba(X)
+    np.testing.assert_allclose(
+        model.set_params(learning_rate_init=1e-12).partial_fit(X, Y).predict_proba(X), before
+    )
+    model.alpha = -1
+    with pytest.raises(ValueError, match="alpha"):
+        model.partial_fit(X, Y)
+
+
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_a_later_partial_fit_refuses_what_the_first_would(kind, engine):
+    model = small(kind, batch_size="auto", engine=engine).fit(X, Y).partial_fit(X, Y)
+    before = model.predict(X)
+    wrong = [
+        (X * np.nan, Y),
+        (X, Y * np.nan),
+        (X, Y[1:]),
+        (X[:, 1:], Y),
+        (X, np.c_[Y, Y]),
+        (X, np.full(90, "a")),
+    ]
+    for x, y in wrong:
+        with pytest.raises(ValueError):
+            model.partial_fit(x, y)
+    np.testing.assert_array_equal(model.predict(X), before)
 
 
 def test_partial_fit_can_change_solver():
@@ -183,9 +240,11 @@ def test_ctrl_c_keeps_the_epochs_so_far(monkeypatch):
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"solver": "lbfgs"}, {"activation": "sigmoid"}, {"hidden_layer_sizes": (4, 0)}, {"alpha": -1},
+        {"solver": "newton"}, {"activation": "sigmoid"}, {"hidden_layer_sizes": (4, 0)}, {"alpha": -1},
         {"dropout": 1}, {"batch_size": 0}, {"max_iter": 0}, {"learning_rate": 0.1}, {"engine": "gpu"},
-        {"loss": "huber"}, {"n_iter_no_change": 0}, {"threads": 0},
+        {"loss": "hinge"}, {"n_iter_no_change": 0}, {"threads": 0}, {"activation": ["relu", "tanh"]},
+        {"activation": ["sigmoid"]}, {"scoring": "best"}, {"huber_delta": 0}, {"hidden_layer_sizes": (2.5,)},
+        {"dropout": 0.5, "solver": "lbfgs"}, {"dropout": 0.5, "layers": []},
     ],
     ids=str,
 )  # fmt: skip
@@ -220,7 +279,7 @@ def test_classes_cannot_change_between_calls():
     model = small(warm_start=True).fit(X, Y)
     with pytest.raises(ValueError, match="not the same"):
         model.partial_fit(X, Y, classes=[0, 1, 2])
-    with pytest.raises(ValueError, match=r"lacks \[1\]"):
+    with pytest.raises(ValueError, match=r"Previously got \[0 1\], `y` has \[0\]"):
         model.fit(X, Y * 0)
     with pytest.raises(ValueError, match="hidden_layer_sizes"):
         model.set_params(hidden_layer_sizes=3).fit(X, Y)
