@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from ournet.data.batches import Position
-from ournet.layers import Normalization
+from ournet.fitting.adapting import never_adapted
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
 from ournet.network import Network
@@ -121,8 +121,8 @@ class Perceptron(Fitted, BaseEstimator):
         model = Model(layers, inputs, objective, self._optimizer(self.learning_rate_init), dtype, columns)
         if earlier is None:
             net = Network.restore(model, 0, building.initial_variables(self, model, random), Position())
-            if any(isinstance(p.layer, Normalization) and p.layer.mean is None for p in model.single_layers):
-                net.adapt(samples.X)
+            for name in never_adapted(model, net.variables):
+                net.adapt(samples.X, name)
             return net
         wanted, held = leaves([model.parameters, model.state]), leaves(earlier.variables[:2])
         if (shapes := [array.shape for array in wanted]) != [array.shape for array in held]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import accumulate
 from typing import Any
 
@@ -64,7 +64,7 @@ def _run_epochs(
     X, _, targets, weights = samples
     options = {"sample_weight": weights, "engine": estimator.engine, "threads": estimator.threads}
     is_one_batch = batch_size == len(targets)
-    if is_one_batch and epochs == 1 and hasattr(net, "train_on_batch"):
+    if is_one_batch and epochs == 1:
         epoch = net.position.epoch
         loss = net.train_on_batch(X, targets, **options)
         net.position = net.position._replace(epoch=epoch + 1, row=0)
@@ -80,10 +80,8 @@ def _run_epochs(
 def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
     """SciPy's L-BFGS-B with scikit-learn's settings, on the loss over all rows."""
     _require_fixed_loss(net)
-    data, params = (
-        read_data(net.model, samples.X, samples.targets, samples.weights),
-        leaves(net.variables.params),
-    )
+    data = read_data(net.model, samples.X, samples.targets, samples.weights)
+    params = leaves(net.variables.params)
     calls = min(estimator.max_iter, estimator.max_fun, LBFGS_CALLS)
 
     def record(intermediate_result: Any) -> None:
@@ -93,7 +91,7 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
             print(f"Iteration {estimator.n_iter_}, loss = {intermediate_result.fun:.8f}")
 
     with (
-        _gradient(net, data, calls) as gradient,
+        net.engines.gradient(net.variables, data, estimator.engine, estimator.threads, calls) as gradient,
         ExitStack() as scipys_turn,
     ):
 
@@ -110,7 +108,7 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
 
     with np.errstate(over="ignore"):
         found = result.x.astype(net.dtype)
-    if not np.isfinite(found).all():
+    if not (np.isfinite(result.fun) and np.isfinite(found).all()):
         raise ValueError(NOT_FINITE)
     parts = np.split(found, list(accumulate(array.size for array in params[:-1])))
     arrays = (part.reshape(like.shape).copy() for part, like in zip(parts, params, strict=True))
@@ -122,27 +120,6 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
         f"lbfgs failed to converge after {estimator.n_iter_} iteration(s) (status={result.status}):\n"
         f"{result.message}\n\nIncrease max_iter or max_fun, or scale the data."
     )
-
-
-@contextmanager
-def _gradient(net: Network, data: Any, calls: int) -> Any:
-    from ournet.model.inspection import backpropagate
-
-    params, batch = leaves(net.variables.params), data.batch(slice(None))
-
-    def gradient(flat: Array) -> tuple[float, Array]:
-        parts = np.split(flat.astype(net.dtype), list(accumulate(array.size for array in params[:-1])))
-        tree = with_leaves(
-            net.variables.params, (a.reshape(b.shape) for a, b in zip(parts, params, strict=True))
-        )
-        with np.errstate(all="ignore"):
-            found = backpropagate(net.model, net.variables._replace(params=tree), batch, 0)
-        pairs = zip(leaves(found.gradients), params, strict=True)
-        return float(found.loss), np.concatenate(
-            [(0 * b if a is None else a).ravel() for a, b in pairs], dtype=float
-        )
-
-    yield gradient
 
 
 def _require_fixed_loss(net: Network) -> None:
