@@ -83,6 +83,7 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
     data = read_data(net.model, samples.X, samples.targets, samples.weights)
     params = leaves(net.variables.params)
     calls = min(estimator.max_iter, estimator.max_fun, LBFGS_CALLS)
+    highest = -math.inf
 
     def record(intermediate_result: Any) -> None:
         estimator.loss_curve_.append(float(intermediate_result.fun))
@@ -96,11 +97,18 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
     ):
 
         def evaluate(flat: Array) -> tuple[float, Array]:
+            nonlocal highest
             scipys_turn.close()
-            result = gradient(flat)
+            loss, slopes = gradient(flat)
             # Its BLAS threads gain little on vectors, and would spin on the cores that the gradient needs.
             scipys_turn.enter_context(blas_threads(1))
-            return result
+            if math.isfinite(loss):
+                highest = max(highest, loss)
+            elif (
+                highest >= 0
+            ):  # an infinite loss would end the line search, where a high one shortens the step
+                loss = 2 * highest + 1
+            return loss, slopes
 
         limits = {"maxfun": estimator.max_fun, "maxiter": estimator.max_iter, "gtol": estimator.tol}
         start = np.concatenate([array.ravel() for array in params], dtype=float)
@@ -108,12 +116,14 @@ def lbfgs(estimator: Any, net: Network, samples: Samples) -> Complaint:
 
     with np.errstate(over="ignore"):
         found = result.x.astype(net.dtype)
-    if not (np.isfinite(result.fun) and np.isfinite(found).all()):
+    if not np.isfinite(found).all():
         raise ValueError(NOT_FINITE)
     parts = np.split(found, list(accumulate(array.size for array in params[:-1])))
     arrays = (part.reshape(like.shape).copy() for part, like in zip(parts, params, strict=True))
     net.variables = net.variables._replace(params=with_leaves(net.variables.params, arrays))
     estimator.loss_ = estimator.best_loss_ = float(result.fun)
+    if not math.isfinite(result.fun):
+        return "lbfgs failed to converge: the loss is not finite at the initial weights. Scale the data."
     if result.status == 0:
         return None
     return (

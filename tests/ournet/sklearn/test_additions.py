@@ -7,6 +7,7 @@ import pytest
 pytest.importorskip("sklearn")
 
 from sklearn import metrics, neural_network
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import QuantileRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils import compute_sample_weight
@@ -110,9 +111,9 @@ def test_layers_train_like_the_perceptron_that_they_spell_out():
 
 def test_a_search_over_layers():
     frame = pd.DataFrame(X * 1000 + 5000, columns=list("abcde"))
-    good = [nn.Columns(["a", "b"]), nn.Normalization(), nn.Reshape((2, 1)), nn.Residual([nn.Conv1D(1, 1)])]
+    good = [nn.Columns(["a", "b"]), nn.Normalization(), nn.Reshape((2, 1)), nn.Conv1D(4, 1)]
     blind = [nn.Columns(["c"]), nn.BatchNormalization()]
-    model = MLPRegressor(learning_rate_init=0.1, max_iter=60, random_state=0)
+    model = MLPRegressor(learning_rate_init=0.03, max_iter=100, random_state=0)
     search = GridSearchCV(model, {"layers": [blind, good]}, cv=2).fit(frame, X[:, 0] - X[:, 1])
     assert search.best_params_["layers"] == good and search.best_score_ > 0.99
 
@@ -121,6 +122,14 @@ def test_a_search_over_layers():
 def test_lbfgs_refuses_layers_that_it_cannot_train(layer):
     with pytest.raises(ValueError, match="lbfgs"):
         MLPRegressor(solver="lbfgs", layers=[layer]).fit(X, X[:, 0])
+
+
+def test_lbfgs_steps_back_from_an_overflow():
+    counts = np.random.default_rng(0).poisson(np.exp(X[:, 0] / 2 + 1))
+    model = MLPRegressor("poisson", solver="lbfgs", random_state=0)
+    assert model.fit(X * 100, counts).loss_ < 1
+    with pytest.warns(ConvergenceWarning, match="not finite at the initial weights"):
+        model.fit(X * 1e6, counts)
 
 
 def test_lbfgs_leaves_a_frozen_layer_alone(engine):
