@@ -36,15 +36,11 @@ class OnnxTrainer(Trainer):
 
     @cached_property
     def _ways(self) -> dict[str, Predict]:
-        models = {}
+        with tempfile.TemporaryDirectory() as folder:
+            self.task.net.export(path := Path(folder, "model.onnx"))
+            models = {"exported": path.read_bytes()}
         with suppress(Unsupported):
             models["by hand"] = _Graph(self.task.net).model
-        if hasattr(self.task.net, "export"):
-            with tempfile.TemporaryDirectory() as folder:
-                self.task.net.export(path := Path(folder, "model.onnx"))
-                models["exported"] = path.read_bytes()
-        if not models:
-            raise Unsupported("no graph")
         threads = {"one thread": 1, "all threads": allowed_cores()}
         return {f"{a}, {b}": _predictor(models[a], threads[b]) for a in models for b in threads}
 

@@ -24,7 +24,7 @@ def test_every_way_predicts_what_numpy_does(name):
     x = generator.integers(0, 4, (7, *shape)).astype(np.float32)
     expected = net.predict(x, engine="numpy")
     trainer = CONTENDERS["onnxruntime"].load()(Task(net, x, expected, 7, 1))
-    assert "by hand, one thread" in trainer.ways_to_predict()
+    assert {"by hand, one thread", "exported, all threads"} <= set(trainer.ways_to_predict())
     for way in trainer.ways_to_predict().values():
         for rows in 1, 7:
             np.testing.assert_allclose(way(x[:rows]), expected[:rows], atol=1e-5)
