@@ -128,7 +128,7 @@ class Learner:
 
     @property
     def columns(self) -> tuple[str, ...] | None:
-        """The names of the input's columns: given, or learnt from the first frame trained on or adapted to."""
+        """The input's column names: given, or learnt from the first frame trained on or adapted to."""
         return self.model.columns
 
     @columns.setter

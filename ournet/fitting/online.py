@@ -51,7 +51,7 @@ class Stepper:
         if class_weight is not None:
             counted = (
                 counted_steps(engines, variables, data, engine, threads)
-                if class_weight == "balanced"
+                if isinstance(class_weight, str)
                 else None
             )
             data = with_class_weights(model, data, class_weight, counted)

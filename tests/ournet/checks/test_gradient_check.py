@@ -48,3 +48,19 @@ def test_the_misprint_in_equation_21_is_caught():
 
     with pytest.raises(nn.GradientError):
         nn.check_gradients(Misprinted())
+
+
+def test_a_loss_with_targets_of_another_width():
+    class Gaussian(nn.Loss):
+        """The outputs are a mean and a log deviation."""
+
+        def value(self, output, target):
+            return (output[:, 1:] + ((target - output[:, :1]) * np.exp(-output[:, 1:])) ** 2 / 2).sum(axis=1)
+
+        def gradient(self, output, target):
+            z = (target - output[:, :1]) * np.exp(-output[:, 1:])
+            return np.concatenate([-z * np.exp(-output[:, 1:]), 1 - z**2], axis=1)
+
+    assert nn.check_gradients(Gaussian(), (2,), target_shape=(1,))["gradient"] < 1e-6
+    with pytest.raises(nn.GradientError):
+        nn.check_gradients(broken(Gaussian, "gradient", np.fliplr), (2,), target_shape=(1,))

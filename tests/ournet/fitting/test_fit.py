@@ -188,3 +188,24 @@ def test_regression_has_no_accuracy():
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         classifier().fit(*classes(), **options)
+
+
+def test_validation_runs_a_users_code_as_training_does(engine):
+    factors = [1.0]
+
+    class Scaled(nn.Activation):
+        def function(self, x):
+            return x * factors[0]
+
+        def chain(self, delta, x, y):
+            return delta * factors[0]
+
+    class Change(nn.Callback):
+        def on_steps_end(self, net, history):
+            factors[0] = 3.0
+
+    net, (x, y) = nn.Network([nn.Dense(1), Scaled()], 4, optimizer=nn.SGD(0)), values()
+    for _ in range(2):
+        history = net.fit(x, y, 40, 2, validation_data=(x, y), callbacks=[Change()], engine=engine)
+        for epoch in history.epochs:
+            assert epoch["val_loss"] == pytest.approx(epoch["loss"], rel=1e-5)
