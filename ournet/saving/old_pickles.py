@@ -24,7 +24,7 @@ class Attributes:
 
 def register() -> None:
     """Put each class back under the name by which pickle will look for it."""
-    former = {
+    former: dict[str, dict[str, type]] = {
         "ournet.model": {"Model": Attributes, "Variables": Variables},
         "ournet.batches": {"Position": Position},
         "ournet.prediction": {"Predictor": Attributes},

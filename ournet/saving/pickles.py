@@ -28,5 +28,7 @@ def unpickled(state: dict[str, Any], classes: Classes = CLASSES) -> Snapshot:
         return old_pickles.snapshot(state)
     # joblib may hand over memory maps.
     return unpack(
-        state["record"], classes, lambda name, _, dtype: np.require(state["arrays"][name], dtype, "CAE")
+        state["record"],
+        classes,
+        lambda name, _, dtype: np.require(state["arrays"][name], dtype, ["C", "A", "E"]),
     )

@@ -64,7 +64,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
             labels = (outputs > 0.5).astype(int)
             return sparse.csr_array(labels) if self._has_sparse_labels else labels
         # scikit-learn needs only its binarizer, so a model that was restored by hand may have nothing else.
-        owner = self if hasattr(self, "classes_") else getattr(self, "_label_binarizer", self)
+        owner: Any = self if hasattr(self, "classes_") else getattr(self, "_label_binarizer", self)
         classes = np.asarray(owner.classes_)
         if outputs.shape[1] > 1:
             return classes[outputs.argmax(axis=1)]

@@ -139,7 +139,7 @@ class Fitted(Parameters):
         if len(self.coefs_) + len(self.intercepts_) != len(held):
             return None
         sources = {name: iter(getattr(self, name)) for name in WEIGHT_ATTRIBUTES}
-        params = [next(sources[_attribute(array)], None) for array in held]
+        params: list[Any] = [next(sources[_attribute(array)], None) for array in held]
         return params if list(map(np.shape, params)) == [array.shape for array in held] else None
 
     def _restore_from_attributes(self) -> None:

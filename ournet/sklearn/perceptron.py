@@ -18,7 +18,7 @@ from ournet.fitting.adapting import never_adapted
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
 from ournet.network import Network
-from ournet.sklearn import building, pickling, solvers
+from ournet.sklearn import building, descent, lbfgs, pickling
 from ournet.sklearn.fitted import WEIGHT_ATTRIBUTES, X_RULES, Fitted
 from ournet.sklearn.objectives import Objective
 from ournet.sklearn.parameters import InverseScaling
@@ -55,7 +55,7 @@ class Perceptron(Fitted, BaseEstimator):
         )
         if earlier is None:  # after a failure, old weights must not meet new classes
             for name in (*WEIGHT_ATTRIBUTES, "_network", "_is_assigned", "_fitted_with", "classes_", "t_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         if not (incremental and self._is_plain_batch(X, y)):  # scikit-learn's checks take longer than a step
             rules = {"multi_output": True, "y_numeric": not is_classifier(self), **X_RULES}
             X, y = validate_data(self, X, y, reset=earlier is None, **rules)
@@ -74,13 +74,13 @@ class Perceptron(Fitted, BaseEstimator):
             self._start_optimizer(net, earlier if incremental else None, len(samples.targets), random)
 
         if self.solver == "lbfgs":
-            complaint = solvers.lbfgs(self, net, samples)
+            complaint = lbfgs.solve(self, net, samples)
         else:
             if self.batch_size != "auto" and int(self.batch_size) > len(samples.targets):
                 message = "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped"
                 warnings.warn(message, stacklevel=3)
             size, epochs = self._batch_size(len(samples.targets)), 1 if incremental else int(self.max_iter)
-            complaint = solvers.descend(self, net, samples, size, epochs, validate)
+            complaint = descent.solve(self, net, samples, size, epochs, validate)
         if net is not earlier:
             self._hold(net)
         net.history, self._fitted_with = None, values

@@ -28,7 +28,7 @@ class Samples(NamedTuple):
     weights: Array | None
 
     def at(self, rows: Array) -> Samples:
-        return Samples(*(part if part is None else part[rows] for part in self))
+        return self._make(part if part is None else part[rows] for part in self)
 
     def fingerprint(self, settings: Any) -> int:
         """Tells one task from another, by all targets and weights and by evenly spaced rows of a large X."""

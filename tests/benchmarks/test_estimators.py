@@ -23,6 +23,7 @@ SETTINGS = {
     "to convergence": {"max_iter": 5000},
     "early stopping": {"early_stopping": True},
     "sgd": {"solver": "sgd"},
+    "lbfgs": {"solver": "lbfgs"},
 }
 
 
@@ -47,6 +48,13 @@ def test_bundled_data(compare, dataset, setting):
 def test_ten_epochs_of_mnist(compare, dtype):
     data = load_mnist()
     compare(**first_fits("MLPClassifier", data.x_train.astype(dtype), data.y_train, max_iter=10))
+
+
+def test_twenty_lbfgs_iterations_on_mnist(compare):
+    data = load_mnist()
+    compare(
+        **first_fits("MLPClassifier", data.x_train.astype(float), data.y_train, solver="lbfgs", max_iter=20)
+    )
 
 
 def calls(estimator, method, first, batches):

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from contextlib import contextmanager
 from copy import deepcopy
 
 import numpy as np
@@ -18,6 +19,8 @@ from sklearn.utils.estimator_checks import check_estimator, check_param_validati
 from threadpoolctl import threadpool_limits
 
 import ournet.sklearn
+from ournet.engines.choice import Engines
+from ournet.engines.estimates import Estimates
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -112,7 +115,7 @@ def test_a_long_fit_runs_in_stages_that_double(monkeypatch):
     monkeypatch.setattr(
         ournet.Network, "fit", lambda *args, **more: stages.append(len(fit(*args, **more).epochs))
     )
-    monkeypatch.setattr("ournet.sklearn.solvers.EPOCHS_TO_BEST_LOSS", 5)
+    monkeypatch.setattr("ournet.sklearn.descent.EPOCHS_TO_BEST_LOSS", 5)
     ours, theirs, y = pair("regression", "invscaling", max_iter=70, tol=0)
     assert_same_fit(ours.fit(X, y), theirs.fit(X, y))
     assert stages == [15, 15, 30, 10]
@@ -133,6 +136,23 @@ def test_lbfgs_stops_and_goes_on_alike(limit):
     ours, theirs, y = pair("multiclass", "adam", solver="lbfgs", **limit)
     for _ in range(2):
         assert_same_fit(ours.fit(X, y), theirs.fit(X, y))
+
+
+def test_lbfgs_compiles_only_if_it_runs_on(monkeypatch):
+    chosen, trainer = [], Engines.trainer
+
+    @contextmanager
+    def noting(*job):
+        with trainer(*job) as engine:
+            chosen.append(engine.name)
+            yield engine
+
+    monkeypatch.setattr(Engines, "trainer", noting)
+    monkeypatch.setattr(Estimates, "compile_seconds", lambda self: 6 * self.step_seconds(len(X)))
+    monkeypatch.setattr("ournet.sklearn.lbfgs.FEWEST_CALLS", 2)
+    ours, theirs, y = pair("regression", "adam", "auto", solver="lbfgs", activation="tanh", max_iter=20)
+    assert_same_fit(ours.fit(X, y), theirs.fit(X, y))
+    assert chosen == ["numpy", "native"]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
