@@ -44,7 +44,7 @@ def draw_accuracy(records: Records, figure: Figure) -> None:
     for index, name in enumerate(names):
         runs = records.finished[records.finished.contender == name]
         rows = runs.variant.map(list(PUBLISHED).index) + 0.8 * ((index + 0.5) / len(names) - 0.5)
-        style = contender_style(name, names) | {"linestyle": "", "markevery": None}
+        style = dict(contender_style(name, names), linestyle="", markevery=None)
         axes.plot(100 * runs.test_accuracy, rows, **style)
     axes.set(xlabel="Test accuracy (%)", xlim=(0, 100))
     axes.invert_yaxis()

@@ -38,11 +38,7 @@ TRANSFORMER = (
     *(nn.LayerNormalization(epsilon=1e-5), nn.Dense(TOKENS, use_bias=False)),
 )
 GRU = nn.Embedding(TOKENS, WIDTH), nn.GRU(WIDTH, return_sequences=True), nn.Dense(TOKENS)
-MODELS = {  # layers and steps
-    "bigram": ((nn.Embedding(TOKENS, TOKENS),), 20_000),
-    "gru": (GRU, 20_000),
-    "transformer": (TRANSFORMER, 10_000),
-}
+MODELS = {"bigram": (nn.Embedding(TOKENS, TOKENS),), "gru": GRU, "transformer": TRANSFORMER}
 
 
 def names(seed: int, steps: int, folder: Path | None) -> Dataset:
@@ -125,8 +121,7 @@ EXPERIMENT = Experiment(
     "makemore, on its own split of the names.",
     data=names,
     variants=tuple(
-        Variant(name, layers, LOSS, OPTIMIZER, 32, steps, shuffle=True)
-        for name, (layers, steps) in MODELS.items()
+        Variant(name, layers, LOSS, OPTIMIZER, 32, 10_000, shuffle=True) for name, layers in MODELS.items()
     ),
     quick_steps=200,
     quick_contenders=("ournet",),

@@ -14,7 +14,7 @@ from ournet import model, storage, windows
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-WITH_EXAMPLES = ["tutorial", "api", "custom-layers", "saving", "sklearn"]
+WITH_EXAMPLES = ["tutorial", "api", "custom-layers", "saving", "sequences", "sklearn"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from experiments.contenders.base import Task, even_share
 from experiments.contenders.keras_default import cut_into_batches, shuffled_batches
 from experiments.contenders.keras_fit import KerasFit
-from experiments.contenders.parts import convolves, multiplications
+from experiments.contenders.parts import RECURRENT, convolves, multiplications, uses
 
 MOST_STEPS_PER_EXECUTION = 500
 SMALL_STEP = 2 * 10**7  # multiplications per batch, below which XLA's fusion beats oneDNN's kernels
@@ -19,7 +19,10 @@ SMALL_STEP = 2 * 10**7  # multiplications per batch, below which XLA's fusion be
 
 class TunedTrainer(KerasFit):
     def __init__(self, task: Task) -> None:
-        xla = not convolves(task.net) and multiplications(task.net, task.batch_size) < SMALL_STEP
+        is_small = multiplications(task.net, task.batch_size) < SMALL_STEP
+        xla = not convolves(task.net) and (
+            is_small or uses(task.net, *RECURRENT, "MultiHeadAttention", "Conv1D")
+        )
         per_execution = even_share(task.steps, min(MOST_STEPS_PER_EXECUTION, task.steps // 10))
         super().__init__(task, per_execution, logits=True, jit_compile=xla)
         self.tuning = f"steps_per_execution={per_execution}, jit_compile={xla}, tf.data"

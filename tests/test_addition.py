@@ -1,0 +1,5 @@
+from examples import addition
+
+
+def test_it_learns_to_add():
+    assert addition.main() > 0.95
