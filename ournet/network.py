@@ -175,11 +175,11 @@ class Network(Learner):
         """Write one file from which `ournet.load` continues exactly where this network stands."""
         storage.write(self.snapshot(), path, include_optimizer)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write an ONNX file that gives what `predict` does, for any number of rows."""
+    def export(self, path: str | os.PathLike[str], *, steps: int | None = None) -> None:
+        """Write an ONNX file that gives what `predict` does, for any number of rows of one length."""
         from ournet.saving.onnx import export  # the onnx package is slow to import
 
-        export.write(self.model, self.variables, path)
+        export.write(self.model, self.variables, path, steps)
 
 
 def load(path: str | os.PathLike[str], custom: Iterable[type] = ()) -> Network:

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
+from ournet.checks.settings import whole_number
+from ournet.data.sequences import other_length, with_length
 from ournet.engines.trace import Node
 from ournet.engines.traces import DATA, VARIABLE
 from ournet.layers import Embedding
@@ -26,9 +28,14 @@ INPUT, OUTPUT = "input", "output"
 MOVES = ("slice", "reshape", "transpose", "broadcast", "pad", "concatenate", "stack")
 
 
-def write(model: Model, variables: Variables, path: str | os.PathLike[str]) -> None:
+def write(model: Model, variables: Variables, path: str | os.PathLike[str], steps: int | None) -> None:
     if Path(path).suffix.lower() not in ("", ".onnx"):
         raise ValueError(f"export writes ONNX, so the name must end in .onnx, not {Path(path).name!r}")
+    if model.needs_names:
+        raise ValueError(
+            "Columns picks by name, but the columns have no names yet: set net.columns, or fit first"
+        )
+    model = _with_steps(model, steps)
     onnx = forward_pass(model, variables, INPUT)
     onnx.nodes[-1].output[0] = OUTPUT
     number_type = helper.np_dtype_to_tensor_dtype(model.dtype)
@@ -40,10 +47,24 @@ def write(model: Model, variables: Variables, path: str | os.PathLike[str]) -> N
         ir_version=IR_VERSION,
         producer_name="ournet",
     )
-    if model.columns is not None:
-        helper.set_model_props(proto, {"columns": json.dumps(model.columns)})
+    names = {"columns": model.columns, "target_columns": model.target_columns}
+    helper.set_model_props(proto, {key: json.dumps(value) for key, value in names.items() if value})
     with atomic_write(path) as temporary:
         temporary.write_bytes(proto.SerializeToString())
+
+
+def _with_steps(model: Model, steps: int | None) -> Model:
+    if steps is None:
+        if model.written_shape[0] is None:
+            raise ValueError(
+                "the network takes sequences of any length, but an exported file takes one length: "
+                "give it, as in export(path, steps=100)"
+            )
+        return model
+    shape = whole_number("steps", steps), *model.input_shape[1:]
+    if shape != model.input_shape and other_length(model, shape) is None:
+        raise ValueError(f"steps is for sequences, but the network takes rows of shape {model.input_shape}")
+    return with_length(model, shape[0])
 
 
 def forward_pass(

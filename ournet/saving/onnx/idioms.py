@@ -39,7 +39,7 @@ class Idiom(NamedTuple):
 
 def _gelu(onnx: Writer, x: Value) -> Value:
     """In the order that runtimes know, and turn into one operator."""
-    root, one, half = np.float32([math.sqrt(2), 1, 0.5])
+    root, one, half = map(np.float32, (math.sqrt(2), 1, 0.5))
     doubled = onnx.add("Mul", x, onnx.add("Add", onnx.add("Erf", onnx.add("Div", x, root)), one))
     return onnx.add("Mul", doubled, half)
 
@@ -135,7 +135,7 @@ def _convolution(onnx: Writer, graph: Graph, seen: Node, kernel: Node) -> Match 
     return Match((x, kernel), partial(_conv, shape=shape, strides=strides, dilations=dilations))
 
 
-def _conv(onnx: Writer, x: Value, kernel: Value, shape: list[int], **window: Shape) -> Value:
+def _conv(onnx: Writer, x: Value, kernel: Value, shape: list[int], **window: Any) -> Value:
     """ONNX has channels first. A runtime cancels the transpositions that meet."""
     axes = len(shape) - 2
     kernel = onnx.transpose(onnx.reshape(kernel, shape), [axes + 1, axes, *range(axes)])

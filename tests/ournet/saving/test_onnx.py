@@ -25,8 +25,8 @@ def path(tmp_path):
     return tmp_path / "model.onnx"
 
 
-def served(net, path):
-    net.export(path)
+def served(net, path, **options):
+    net.export(path, **options)
     onnx.checker.check_model(path, full_check=True)
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -104,6 +104,26 @@ def test_a_size_that_equals_a_traced_number_of_rows(size, path):
     assert_same_predictions(
         Case((nn.GRU(size, return_sequences=True), nn.Flatten()), (size // 9, size)), path
     )
+
+
+def test_a_network_for_any_length_is_exported_for_one(path):
+    net, x = (
+        Network([nn.Embedding(7, 4, mask_zero=True), nn.GRU(3)], (None,)),
+        [[1, 5, 2, 0, 0], [6, 1, 2, 3, 4]],
+    )
+    with pytest.raises(ValueError, match="steps=100"):
+        net.export(path)
+    predict = served(net, path, steps=5)
+    np.testing.assert_allclose(
+        predict(x), np.vstack([net.predict([x[0][:3]]), net.predict(x[1:])]), atol=1e-6
+    )
+    with pytest.raises(ValueError, match="steps is for sequences"):
+        Network([Dense(1)], 3).export(path, steps=5)
+
+
+def test_columns_that_are_picked_by_name_need_their_names(path):
+    with pytest.raises(ValueError, match="no names yet"):
+        Network([nn.Columns(["age"]), Dense(1)], 3).export(path)
 
 
 def test_a_network_that_changes_nothing(path):
