@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from ournet.data.reading import Data
 from ournet.engines.choice import Engines
 from ournet.engines.outputs import FOR_LOSS
 from ournet.fitting.measuring import Metrics, measure
-from ournet.layers import Layer
+from ournet.layers import Embedding, Layer
 from ournet.layers.base import DropsMask, Mask
 from ournet.losses import ClassLoss
 from ournet.model.variables import Variables
 from ournet.scoring import Batch, score, what_counts
-from ournet.support.arrays import Array
+from ournet.step import infer
 from ournet.support.trees import leaves
 
 
@@ -26,7 +26,12 @@ def evaluate(
     model, loss = engines.model, engines.model.trained_loss
     count = total = scored_steps = right = 0.0
     outputs, counts = [], []
-    for batch, output, counted in _parts(engines, variables, data, engine, threads):
+    for part in engines.estimates.parts(data.x, data.size):
+        rows = data.rows(part)
+        x = data.x.part(rows)
+        batch = Batch(x.source, data.y[rows], None if data.weights is None else data.weights[rows])
+        output, *mask = engines.predict(variables, x, engine, threads, FOR_LOSS)
+        counted = what_counts(loss, batch.y, mask[0] > 0 if mask else None)
         if metrics:
             outputs.append(output)
             counts.append(counted)
@@ -50,30 +55,23 @@ def evaluate(
     return scores
 
 
-def counted_steps(
-    engines: Engines, variables: Variables, data: Data, engine: str, threads: int | None
-) -> Mask:
+def counted_steps(engines: Engines, variables: Variables, data: Data) -> Mask:
     """For all rows, whatever the subset: false where the loss skips a row or step. None if it skips none."""
-    model, data = engines.model, data._replace(subset=None)
-    passing = (Layer.next_mask, DropsMask.next_mask)
-    if len(model.shapes[-1]) == 1 or all(type(p.layer).next_mask in passing for p in model.single_layers):
-        ignores = getattr(model.loss, "ignore_class", None) is not None
-        return what_counts(model.loss, data.y[:], None) if ignores else None
-    parts = []
-    for _, _, counted in _parts(engines, variables, data, engine, threads):
-        if counted is None:
-            return None
-        parts.append(counted)
-    return np.concatenate(parts)
+    model, mask = engines.model, None
+    makers = [at for at, place in enumerate(model.places) if not place.is_block and _makes_mask(place.layer)]
+    has_steps = len(model.shapes[-1]) > 1
+    if makers and has_steps and infer(model.stack, variables, data.x.for_numpy(slice(1)))[1] is not None:
+        # Later layers only pass the mask on, so they need not run.
+        count = sum(place.depth == 0 for place in model.places[: makers[-1] + 1])
+        front = model.stack.changed(layers=model.stack.layers[:count])
+        parts = engines.estimates.parts(data.x, len(data.x))
+        masks: list[Any] = [infer(front, variables, data.x.for_numpy(part))[1] for part in parts]
+        mask = np.concatenate(masks)
+    ignores = getattr(model.loss, "ignore_class", None) is not None
+    return what_counts(model.loss, data.y[:], mask) if ignores else mask
 
 
-def _parts(
-    engines: Engines, variables: Variables, data: Data, engine: str, threads: int | None
-) -> Iterator[tuple[Batch, Array, Mask]]:
-    """Each part's batch, what the loss takes, and which of that counts."""
-    for part in engines.estimates.parts(data.x, data.size):
-        rows = data.rows(part)
-        x = data.x.part(rows)
-        batch = Batch(x.source, data.y[rows], None if data.weights is None else data.weights[rows])
-        output, *mask = engines.predict(variables, x, engine, threads, FOR_LOSS)
-        yield batch, output, what_counts(engines.model.loss, batch.y, mask[0] > 0 if mask else None)
+def _makes_mask(layer: Layer) -> bool:
+    if isinstance(layer, Embedding):
+        return layer.mask_zero
+    return type(layer).next_mask not in (Layer.next_mask, DropsMask.next_mask)

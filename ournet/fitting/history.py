@@ -32,7 +32,7 @@ class History:
         self.compile_seconds = 0.0
         self.metrics = ("loss", "accuracy", *asked) if classifies else ("loss", *asked)
         self._scores: list[Array] = []
-        self._epoch_totals, self._epoch_rows = np.zeros(2), 0
+        self._epoch_totals, self._epoch_sizes = np.zeros((2, 2))
 
     @property
     def _for_steps(self) -> tuple[str, ...]:
@@ -51,19 +51,23 @@ class History:
             self._scores = [np.concatenate(self._scores)] if self._scores else []
         return self._scores[0] if self._scores else np.empty((0, 2))
 
-    def record(self, chunk: Chunk, scores: Array, closes_epoch: bool) -> None:
-        """With `closes_epoch`, the steps after the last whole epoch count as one too."""
-        bounds = chunk.bounds
-        sizes = bounds[1:] - bounds[:-1]
+    def record(self, chunk: Chunk, scores: Array, closes_epoch: bool, counts: Array | None = None) -> None:
+        """With `closes_epoch`, the steps after the last whole epoch count as one too.
+
+        As in Keras, a batch's loss weighs as its rows do, and its accuracy as their `counts` of real steps.
+        """
+        sizes = np.repeat(np.diff(chunk.bounds)[:, None], 2, axis=1)
+        if counts is not None:
+            sizes[:, 1] = np.add.reduceat(counts[chunk.order], chunk.bounds[:-1])
         for start, stop in pairwise(sorted({0, *chunk.epoch_ends, len(scores)})):
-            self._epoch_totals += np.einsum("i,ij", sizes[start:stop], scores[start:stop])
-            self._epoch_rows += int(bounds[stop] - bounds[start])
+            self._epoch_totals += np.einsum("ij,ij->j", sizes[start:stop], scores[start:stop])
+            self._epoch_sizes += sizes[start:stop].sum(axis=0)
             if stop < len(scores) or stop in chunk.epoch_ends[-1:] or closes_epoch:
-                means = (self._epoch_totals / self._epoch_rows).tolist()
+                means = (self._epoch_totals / np.maximum(self._epoch_sizes, 1)).tolist()
                 self.epochs.append(
                     {"step": self.steps + stop, **dict(zip(self._for_steps, means, strict=False))}
                 )
-                self._epoch_totals, self._epoch_rows = np.zeros(2), 0
+                self._epoch_totals, self._epoch_sizes = np.zeros((2, 2))
         self._scores.append(scores)
         self.steps += len(scores)
 

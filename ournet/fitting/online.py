@@ -49,11 +49,7 @@ class Stepper:
             require_ready(net, model, data, rows)
             self.fewest_rows = rows
         if class_weight is not None:
-            counted = (
-                counted_steps(engines, variables, data, engine, threads)
-                if isinstance(class_weight, str)
-                else None
-            )
+            counted = counted_steps(engines, variables, data) if isinstance(class_weight, str) else None
             data = with_class_weights(model, data, class_weight, counted)
         self.coefficients.require_unspent(position, model.dtype)
         chunk = Chunk(

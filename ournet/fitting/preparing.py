@@ -20,6 +20,7 @@ from ournet.fitting.evaluation import counted_steps
 from ournet.fitting.learner import Learner
 from ournet.fitting.measuring import Metrics, read_metrics, require_measurable
 from ournet.layers.base import Mask
+from ournet.losses import ClassLoss
 from ournet.model.architecture import Model
 
 
@@ -33,7 +34,7 @@ class Job(NamedTuple):
     steps: int
     resumes_epoch: bool
     metrics: Metrics
-    counted: Mask  # of `data`, if a metric needs to know
+    counted: Mask  # of `data`, if accuracy or a metric needs to know
     engine: str
     threads: int | None
 
@@ -62,8 +63,8 @@ def read_job(
     batches = Batches(measured.size, batch_size, shuffle, net.seed, measured.subset)
     require_ready(net, model, measured, batches.batch_size)
 
-    needs_count = asked or isinstance(class_weight, str)
-    counted = counted_steps(engines, net.variables, measured, engine, threads) if needs_count else None
+    needs_count = asked or isinstance(model.loss, ClassLoss)
+    counted = counted_steps(engines, net.variables, measured) if needs_count else None
     # As in Keras, class weights are for the training loss only.
     data = measured if class_weight is None else with_class_weights(model, measured, class_weight, counted)
     if data.weights is not None and not data.weights[data.rows(slice(None))].any():

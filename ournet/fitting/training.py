@@ -11,7 +11,8 @@ from threading import Thread
 import numpy as np
 
 from ournet.data.batches import Chunk, Position
-from ournet.engines.choice import Trainer
+from ournet.data.reading import Data
+from ournet.engines.choice import Engines, Trainer
 from ournet.fitting.callbacks import Callback
 from ournet.fitting.coefficients import SPENT, CoefficientTable
 from ournet.fitting.evaluation import evaluate
@@ -60,6 +61,7 @@ class Training:
         )
         self.cut_ahead: dict[Position, Chunk] = {}  # by where it starts
         self.stood_still = net.position.step > net.position.schedule_start  # until a step has a rate
+        self.counts = None if job.counted is None else job.counted.reshape(len(job.counted), -1).sum(axis=1)
         # For metrics: what the loss took for each row, and whether that was in the present epoch.
         rows = len(job.data.x) if job.metrics else 0
         self.outputs = np.empty((rows, *engines.model.shapes[-1]), net.dtype) if rows else None
@@ -94,10 +96,8 @@ class Training:
         with engines.trainer(*work, keeps_outputs=self.outputs is not None) as engine:
             history.engine, history.engine_reason = engine.name, engine.reason
             compiled_before = history.compile_seconds
-            if model.custom_parts and job.validation is not None:
-                # Traced now, along with training, so that both run the user's code as it is at one moment.
-                held_out = job.validation
-                evaluate(net.engines_at(held_out.x.shape), net.variables, held_out, job.engine, job.threads)
+            if job.validation is not None:
+                self._prepare_validation(job.validation, engines)
             if not history.steps and not job.resumes_epoch:
                 net.position = net.position.at_epoch_start()
             while self.steps_left and net.model is model and not engines.is_stale():
@@ -108,6 +108,14 @@ class Training:
                     self._end_epoch()
                 for callback in self.callbacks:
                     callback.on_steps_end(net, history)
+
+    def _prepare_validation(self, data: Data, training: Engines) -> None:
+        """A user's code is traced now, along with training, so that both run it as it is at one moment."""
+        self.validator = self.net.engines_at(data.x.shape)
+        if training.model.custom_parts:
+            if self.validator is not training:  # for another length, and perhaps traced before this fit
+                self.validator = Engines(self.validator.model)
+            evaluate(self.validator, self.net.variables, data, self.job.engine, self.job.threads)
 
     def _advance(self, engine: Trainer, coefficients: CoefficientTable) -> None:
         net = self.net
@@ -124,7 +132,7 @@ class Training:
                 raise divergence(net.position)
             chunk = self.batches.chunk(net.position, steps // 2)  # replay, to close in on the step
         (net.variables, scores), net.position = result, chunk.end
-        self.history.record(chunk, scores, closes_epoch=steps == self.steps_left)
+        self.history.record(chunk, scores, steps == self.steps_left, self.counts)
         self.stood_still = self.stood_still and coefficients.is_scheduled and not rows[:, 0].any()
         if self.outputs is not None:
             self.seen[chunk.order] = True
@@ -167,8 +175,9 @@ class Training:
             epoch |= measure(job.metrics, net.model, job.measured, rows, self.outputs[rows], counted)
             self.seen[:] = False
         if job.validation is not None:
-            engines = net.engines_at(job.validation.x.shape)
-            scores = evaluate(engines, net.variables, job.validation, job.engine, job.threads, job.metrics)
+            scores = evaluate(
+                self.validator, net.variables, job.validation, job.engine, job.threads, job.metrics
+            )
             epoch |= {f"val_{name}": value for name, value in scores.items()}
         for callback in self.callbacks:
             callback.on_epoch_end(net, self.history)

@@ -190,7 +190,8 @@ def test_a_wrong_option_is_named(options, message):
         classifier().fit(*classes(), **options)
 
 
-def test_validation_runs_a_users_code_as_training_does(engine):
+@pytest.mark.parametrize("length", [2, 4])
+def test_validation_runs_a_users_code_as_training_does(engine, length):
     factors = [1.0]
 
     class Scaled(nn.Activation):
@@ -204,8 +205,9 @@ def test_validation_runs_a_users_code_as_training_does(engine):
         def on_steps_end(self, net, history):
             factors[0] = 3.0
 
-    net, (x, y) = nn.Network([nn.Dense(1), Scaled()], 4, optimizer=nn.SGD(0)), values()
+    net = nn.Network([nn.Dense(1), Scaled(), nn.GlobalAveragePooling1D()], (2, 4), optimizer=nn.SGD(0))
+    (x, y), held_out = ((values()[0][:, None].repeat(steps, axis=1), values()[1]) for steps in (2, length))
     for _ in range(2):
-        history = net.fit(x, y, 40, 2, validation_data=(x, y), callbacks=[Change()], engine=engine)
+        history = net.fit(x, y, 40, 2, validation_data=held_out, callbacks=[Change()], engine=engine)
         for epoch in history.epochs:
             assert epoch["val_loss"] == pytest.approx(epoch["loss"], rel=1e-5)

@@ -118,6 +118,7 @@ def test_padded_and_ignored_steps_and_held_out_rows_do_not_count(engine):
         real = counted[rows]
         expected = sk.recall_score(y[rows][real], net.predict(x[rows]).argmax(-1)[real], average="macro")
         assert picked(epoch, asked, prefix) == pytest.approx({"recall": expected, "count": real.sum()})
+        assert epoch[prefix + "accuracy"] == pytest.approx(net.evaluate(x[rows], y[rows])["accuracy"])
 
 
 def test_metrics_reach_the_frame_and_the_figure():
