@@ -10,7 +10,10 @@ import matplotlib.pyplot as plt
 import pytest
 
 import ournet
-from ournet import model, storage, windows
+from ournet.engines import threads
+from ournet.layers import recurrent, windows
+from ournet.model import architecture, places
+from ournet.saving import storage
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -63,5 +66,6 @@ def test_relative_links_resolve(page):
 def test_the_reference_has_every_public_name_and_the_true_limits():
     reference = text_of(ROOT / "docs/api.md")
     assert [name for name in ournet.__all__ if not re.search(rf"`(ournet\.)?{name}[`(]", reference)] == []
-    for limit in (model.MAX_LAYERS, model.MAX_VALUES, windows.MAX_CELLS, storage.MAX_HEADER_BYTES):
+    of_models = places.MAX_LAYERS, places.MAX_DEPTH, architecture.MAX_VALUES, recurrent.MAX_STEPS
+    for limit in (*of_models, windows.MAX_CELLS, storage.MAX_HEADER_BYTES, threads.MAX_THREADS):
         assert f"| {limit:,} " in reference

@@ -54,10 +54,8 @@ def require_trainable(stack: Sequence[Place], places: Sequence[Place], loss: Los
             )
     if not any(place.learns or _updates_state(place) for place in single):
         frozen = any(place.declared_params for place in single)
-        reason = (
-            "every layer with weights is frozen; call net.unfreeze()" if frozen else "no layer has weights"
-        )
-        raise ValueError(f"nothing would train: {reason}")
+        cause = "every layer is frozen; call net.unfreeze()" if frozen else "no layer has weights"
+        raise ValueError(f"nothing would train: {cause}")
     for place, following in pairwise([*single, single[-1]]):
         if reason := _why_constant(place, following, batch_size):
             raise ValueError(f"{place.label!r} cannot train: {reason}")

@@ -16,6 +16,7 @@ from ournet.losses import ClassLoss
 from ournet.model.variables import Variables
 from ournet.scoring import Batch, score, what_counts
 from ournet.step import infer
+from ournet.support.arrays import Array
 from ournet.support.trees import leaves
 
 
@@ -25,7 +26,8 @@ def evaluate(
 ) -> dict[str, float]:  # fmt: skip
     model, loss = engines.model, engines.model.trained_loss
     count = total = scored_steps = right = 0.0
-    outputs, counts = [], []
+    outputs: list[Array] = []
+    counts: list[Any] = []
     for part in engines.estimates.parts(data.x, data.size):
         rows = data.rows(part)
         x = data.x.part(rows)
@@ -50,7 +52,7 @@ def evaluate(
     if isinstance(loss, ClassLoss):
         scores["accuracy"] = right / (scored_steps or 1)
     if metrics:
-        everywhere = None if counts[0] is None else np.concatenate(counts)  # type: ignore[arg-type]
+        everywhere = None if counts[0] is None else np.concatenate(counts)
         scores |= measure(metrics, model, data, data.rows(slice(None)), np.concatenate(outputs), everywhere)
     return scores
 

@@ -100,7 +100,7 @@ class History:
                 axes.plot(*each, color="0.8", linewidth=0.6, label="training, batch")
             for prefix, style in styles.items():
                 if self.epochs and prefix + name in self.epochs[0]:
-                    values = [epoch.get(prefix + name) for epoch in self.epochs]
+                    values = [epoch.get(prefix + name, np.nan) for epoch in self.epochs]
                     axes.plot(steps, values, marker="o" if len(steps) < 30 else "", markersize=3, **style)
             logarithmic = name == "loss" and bool((self.loss > 0).all())
             label = name.upper() if name in ("auc", "mae", "mse", "rmse") else name.capitalize()
