@@ -20,6 +20,7 @@ from ournet.support.arrays import Array
 from ournet.support.trees import leaves, with_leaves
 
 FEWEST_CALLS = 16  # about what an easy problem takes
+KEPT_BYTES = 2**25
 
 
 class Evaluations(ExitStack):
@@ -32,6 +33,9 @@ class Evaluations(ExitStack):
         self.engine, self.scipys_turn = self.enter_context(ExitStack()), self.enter_context(ExitStack())
         self.calls, self.next_choice = 0, 0.0
         self.overflowed_at = -math.inf  # the iteration
+        # glibc keeps freed memory up to twice the largest block that it has seen freed. Otherwise each call
+        # on the NumPy engine would fault its arrays in anew, which doubles its time.
+        np.empty(KEPT_BYTES // 2, np.uint8)
 
     def __call__(self, flat: Array) -> tuple[float, Array]:
         self.scipys_turn.close()
