@@ -85,7 +85,7 @@ class BlasLimits:
                 library.set_num_threads(wanted)
 
     def _libraries(self) -> list[Any]:
-        """Finding them takes a millisecond, and only an import brings a new one."""
+        """Finding them takes milliseconds, and only an import brings a new one."""
         if self.modules != len(sys.modules):
             from threadpoolctl import ThreadpoolController
 

@@ -98,7 +98,7 @@ def _columns(names: Any) -> tuple[str, ...] | None:
 
 
 def _position(counts: Any) -> Position:
-    position = Position(**{name: whole_number(name, counts[name], 0) for name in counts})
+    position = Position(**{name: whole_number(name, count, 0) for name, count in {**counts}.items()})
     if (
         max(position) > MAX_COUNT
         or position.row >= max(position.rows, 1)
