@@ -23,7 +23,7 @@ from ournet.fitting.history import History
 from ournet.fitting.learner import Learner
 from ournet.fitting.measuring import read_metrics, require_measurable
 from ournet.fitting.names import LOSSES, OPTIMIZERS, by_name
-from ournet.fitting.online import Stepper
+from ournet.fitting.online import Stepper, may_be_quick
 from ournet.fitting.preparing import learning_names, read_job
 from ournet.fitting.training import Training
 from ournet.layers import Layer
@@ -87,6 +87,12 @@ class Network(Learner):
     ) -> History:
         """Train for whole `epochs` (1 by default), or for `steps` updates from where the last fit stopped."""
         callbacks = read_callbacks(callbacks, verbose)
+        is_plain = validation_data is sample_weight is class_weight is steps is None and metrics == ()
+        is_one_epoch = epochs is None or (type(epochs), epochs) == (int, 1)
+        if is_plain and is_one_epoch and not (callbacks or validation_split):
+            history = Stepper.of(self).repeat_as_epoch(self, x, y, batch_size, shuffle, engine, threads)
+            if history is not None:
+                return history
         with learning_names(self, x, y):
             job = read_job(
                 self, x, y, batch_size, epochs, steps, shuffle, validation_data, validation_split,
@@ -99,16 +105,26 @@ class Network(Learner):
         engine: str = "auto", threads: int | None = None,
     ) -> float:  # fmt: skip
         """One update from all the rows of `x`. Returns their loss from before it."""
-        options = sample_weight, class_weight, one_of("engine", engine, ENGINES), checked_threads(threads)
-        if hasattr(x, "columns") or hasattr(y, "columns"):
+        scores = (
+            Stepper.of(self).repeat(self, x, y, engine, threads)
+            if sample_weight is class_weight is None
+            else None
+        )
+        if scores is None:
+            options = sample_weight, class_weight, one_of("engine", engine, ENGINES), checked_threads(threads)
             with learning_names(self, x, y):
-                return Stepper.of(self).step(self, x, y, *options)
-        return Stepper.of(self).step(self, x, y, *options)
+                scores = Stepper.of(self).step(self, x, y, *options)
+        return float(scores[0])
 
     def predict(
         self, x: Any, *, layer: str | None = None, engine: str = "auto", threads: int | None = None
     ) -> Array:
         """The output for each row of `x`: the last layer's, or that of the named `layer`."""
+        if type(x) is np.ndarray and layer is None and may_be_quick(engine, threads):
+            engines = self.engines if x.shape[1:] == self.model.input_shape else self.engines_at(x.shape[1:])
+            quick = engines.quick_predictions.get((x.shape, threads))
+            if quick and not engines.is_stale() and (output := quick(self._held, x)) is not None:
+                return output
         engines, x = self.engines_for(x)
         rows, engine = read_inputs(engines.model, x), one_of("engine", engine, ENGINES)
         return engines.predict(self.variables, rows, engine, checked_threads(threads), Output(layer))[0]

@@ -20,6 +20,10 @@ class Position(NamedTuple):
     rows: int = 0  # rows in this epoch
     schedule_start: int = 0  # the step at which the optimizer got its schedule
 
+    def after_a_step(self) -> Position:
+        """One outside any epoch."""
+        return Position(self.step + 1, *self[1:])
+
     def at_epoch_start(self) -> Position:
         return self._replace(epoch=self.epoch + 1, row=0) if self.row else self
 

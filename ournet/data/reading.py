@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +98,15 @@ def read_targets(model: Model, y: Any) -> Rows:
                 "a row of targets sums to 1",
             )
     return targets
+
+
+def are_plain_targets(model: Model, y: Array) -> bool:
+    """A quick test of an array of the right shape. Those that fail may still pass `read_targets`."""
+    loss = model.loss
+    if isinstance(loss, CrossEntropy):
+        is_numbered = y.dtype.kind in "iu" and y.size == len(y) * math.prod(model.shapes[-1][:-1])
+        return is_numbered and -(loss.ignore_class == -1) <= int(y.min()) and y.max() < model.shapes[-1][-1]
+    return not isinstance(loss, BinaryCrossEntropy) or (y.min() >= 0 and y.max() <= 1)
 
 
 def _target_shape(model: Model, given: Shape) -> Shape:

@@ -30,10 +30,12 @@ from ournet.support.trees import leaves, with_leaves
 
 if TYPE_CHECKING:
     from ournet.engines.native.compiled import Compiled
+    from ournet.engines.native.online import OnlineStep
     from ournet.engines.native.predictor import Quick
 
 ENGINES = ("auto", "numpy", "native")
-PREDICT_CALL_SECONDS = 2e-5  # that the shortcut for a few rows saves
+PREDICT_CALL_SECONDS, STEP_CALL_SECONDS = 3e-5, 2e-4  # that a shortcut saves on each call
+KEPT_PREDICTIONS, KEPT_STEPS = 1024, 64  # shortcuts, one for each size of batch
 
 
 class Trainer(Protocol):
@@ -61,20 +63,28 @@ class Engines:
 
     def __init__(self, model: Model) -> None:
         self.model, self.estimates = model, Estimates(model)
-        # Shortcuts for `predict`, by the number of rows and of threads. A part that may change gets none.
-        self.quick: dict[tuple[int, int | None], Quick] = {}
         self._spent = {"training": 0.0, "predicting": 0.0}
-        self._trains_natively = False
+        self._trains_natively = self.has_trained_natively = False
         self._forget()
 
     def _forget(self) -> None:
         self._compiled: Compiled | None = None
         self._attributes = attributes(self.model)
+        # Shortcuts for repeated calls, by the shapes of their arrays and the number of threads.
+        self.quick_predictions: dict[Any, Quick] = {}
+        self.quick_steps: dict[Any, OnlineStep] = {}
         self._obstacles: dict[Any, str] = {}  # why `auto` could not compile something
+
+    def for_model(self, model: Model) -> Engines:
+        """A new learning rate keeps what has been compiled, since the rate is an argument of a step."""
+        engines, old = Engines(model), self.model
+        if not (old.custom_parts or model.custom_parts) and _apart_from_rate(old) == _apart_from_rate(model):
+            vars(engines).update(vars(self), model=model, _trains_natively=False)
+        return engines
 
     def is_stale(self) -> bool:
         """Whether a user's part has changed since anything was compiled, so that another trainer is needed."""
-        return self._compiled is not None and attributes(self.model) != self._attributes
+        return bool(self.model.custom_parts and self._compiled) and attributes(self.model) != self._attributes
 
     def _native(self, variables: Variables) -> Compiled:
         if self._compiled is None:
@@ -102,7 +112,10 @@ class Engines:
         if x.stays_sparse and not seconds:
             return "the rows are sparse, and making them dense would cost more than compiling saves"
         self._spent[work] += seconds
-        is_paid = self._spent[work] > self.estimates.compile_seconds() or self._trains_natively
+        is_paid = (
+            self._spent[work] > self.estimates.compile_seconds(self._compiled is None)
+            or self._trains_natively
+        )
         return None if is_paid else "the job is too short to repay compiling"
 
     @contextmanager
@@ -113,7 +126,7 @@ class Engines:
         if undeclared(self.model) or (self.model.custom_parts and steps > 1) or self.is_stale():
             self._forget()  # a fit traces all that it runs, so that it never mixes old code with new
         gains = not data.x.stays_sparse or self.estimates.dense_rows_pay(batch_size)
-        seconds = steps * self.estimates.step_seconds(batch_size) * gains
+        seconds = (steps * self.estimates.step_seconds(batch_size) + STEP_CALL_SECONDS) * gains
         reason = self._against_native(engine, "training", seconds, data.x, "training")
         with ExitStack() as stack:
             if reason is None:
@@ -126,18 +139,38 @@ class Engines:
                     reason = self._obstacles["training"] = str(error)
                 else:
                     trainer.reason = "it was asked for" if engine == "native" else "the job repays compiling"
-                    self._trains_natively = True
+                    self._trains_natively = self.has_trained_natively = True
                     stack.callback(setattr, self, "_trains_natively", False)
             if reason is not None:
                 stack.enter_context(blas_threads(threads))
                 trainer = numpy_engine.NumpyTrainer(self.model, reason)
             yield trainer
 
+    def online_step(
+        self, like: Callable[[], Variables], data: Data, engine: str, threads: int | None
+    ) -> OnlineStep | None:
+        """For a loop of single steps on all of `data`. None if such a step should go through `trainer`."""
+        if self.is_stale():
+            self._forget()
+        key = data.size, data.y.shape, None if data.weights is None else data.weights.shape, threads
+        if engine == "numpy" or data.x.stays_sparse or undeclared(self.model):
+            return None
+        if key not in self.quick_steps:
+            if self._against_native(engine, "training", 0, data.x, "training"):
+                return None
+            try:
+                remember(
+                    self.quick_steps, key, self._native(like()).online_step(like(), data, threads), KEPT_STEPS
+                )
+            except Untraceable:
+                return None  # `trainer` says why
+        return self.quick_steps[key]
+
     def predict(
         self, variables: Variables, x: Rows, engine: str, threads: int | None, wanted: Output = LAST
     ) -> list[Array]:
         """Refuses rows that are not finite."""
-        if self.model.custom_parts and self.is_stale():
+        if self.is_stale():
             self._forget()
         seconds = 0 if x.stays_sparse else self.estimates.forward_seconds(len(x)) + PREDICT_CALL_SECONDS
         if self._against_native(engine, "predicting", seconds, x, wanted) is None:
@@ -149,11 +182,10 @@ class Engines:
                     raise
                 self._obstacles[wanted] = str(error)
             else:
-                may_be_quick = (
-                    wanted == LAST and not self.model.custom_parts and (len(x), threads) not in self.quick
-                )
+                key = (len(x), *x.shape), threads
+                may_be_quick = wanted == LAST and key not in self.quick_predictions
                 if may_be_quick and (quick := predictor.quick(variables, len(x), threads)):
-                    self.quick[len(x), threads] = quick
+                    remember(self.quick_predictions, key, quick, KEPT_PREDICTIONS)
                 return results
         with blas_threads(threads):
             return numpy_engine.predict(self.model, self.estimates, variables, x, wanted)
@@ -185,6 +217,17 @@ class Engines:
 
         with engines.trainer(variables, data, data.size, calls, engine, threads) as trainer:
             yield loss_and_gradient
+
+
+def remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
+    if len(cache) >= limit:
+        cache.clear()
+    cache[key] = value
+
+
+def _apart_from_rate(model: Model) -> tuple[Any, ...]:
+    rule = type(model.optimizer), vars(model.optimizer) | {"learning_rate": None}
+    return model.layers, model.input_shape, model.dtype, model.columns, model.loss, rule
 
 
 @dataclass(frozen=True)

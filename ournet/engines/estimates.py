@@ -44,8 +44,11 @@ class Estimates:
     def step_seconds(self, rows: int) -> float:
         return (self.calls + self.updated_arrays / 2) * CALL_COST + self.arithmetic_seconds(rows)
 
-    def compile_seconds(self) -> float:
-        return COMPILE_COST + (self.calls + self.updated_arrays) * COMPILE_COST_PER_CALL
+    def compile_seconds(self, is_first: bool = True) -> float:
+        """Most of the first compiling is starting LLVM, and making routines that later ones use too."""
+        return (
+            COMPILE_COST / (1 if is_first else 5) + (self.calls + self.updated_arrays) * COMPILE_COST_PER_CALL
+        )
 
     def dense_rows_pay(self, rows: int) -> bool:
         """Whether the native engine, which makes sparse rows dense, wins that back by its faster update."""

@@ -34,6 +34,13 @@ class History:
         self._scores: list[Array] = []
         self._epoch_totals, self._epoch_sizes = np.zeros((2, 2))
 
+    @classmethod
+    def of_one_step(cls, scores: Array, classifies: bool) -> History:
+        history, (loss, accuracy) = cls(1, classifies), scores.tolist()
+        history.steps, history._scores = 1, [scores[None].copy()]
+        history.epochs.append({"step": 1, "loss": loss} | ({"accuracy": accuracy} if classifies else {}))
+        return history
+
     @property
     def _for_steps(self) -> tuple[str, ...]:
         return ("loss", "accuracy") if "accuracy" in self.metrics else ("loss",)

@@ -19,7 +19,7 @@ from ournet.fitting.names import OPTIMIZERS, by_name
 from ournet.layers import Layer
 from ournet.losses import Loss
 from ournet.model.architecture import Model
-from ournet.model.variables import Variables
+from ournet.model.variables import Held, Variables
 from ournet.model.weights import places_named, with_weights
 from ournet.optimizers import Optimizer
 from ournet.saving import pickles
@@ -44,7 +44,7 @@ INSTEAD = {
 class Learner:
     model: Model
     seed: int
-    variables: Variables
+    _held: Held
     position: Position
     history: History | None = None  # of the latest fit, even an interrupted one
     stop_training = False
@@ -57,7 +57,7 @@ class Learner:
     def restore(cls, model: Model, seed: int, variables: Variables, position: Position) -> Self:
         """A network that stands where another stood. It draws no initial weights."""
         net = cls.__new__(cls)
-        vars(net).update(model=model, seed=seed, variables=variables, position=position)
+        vars(net).update(model=model, seed=seed, _held=variables, position=position)
         return net
 
     def snapshot(self) -> Snapshot:
@@ -73,7 +73,7 @@ class Learner:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(pickles.unpickled(state)._asdict(), **state.get("rest", {}))
+        vars(self).update(vars(self.restore(*pickles.unpickled(state))), **state.get("rest", {}))
         if history := state.get("history"):
             self.history = History(0, False)
             vars(self.history).update(history if isinstance(history, dict) else vars(history))
@@ -88,6 +88,18 @@ class Learner:
             advice = INSTEAD.get(name, "it has optimizer, columns, target_columns, seed and stop_training")
             raise AttributeError(f"a network has no setting {name!r} to assign: {advice}")
         object.__setattr__(self, name, value)
+
+    @property
+    def variables(self) -> Variables:
+        held = self._held
+        if isinstance(held, Variables):
+            return held
+        with held.lock:  # another thread may be training
+            return held.fetch()
+
+    @variables.setter
+    def variables(self, variables: Variables) -> None:
+        self._held = variables
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -158,7 +170,9 @@ class Learner:
         engines = self._engines
         if engines is None or engines.model is not self.model:
             self._others = lru_cache(KEPT_LENGTHS)(partial(_other_engines, self.model))
-            engines = self._engines = Engines(self.model)
+            engines = self._engines = (
+                Engines(self.model) if engines is None else engines.for_model(self.model)
+            )
         return engines
 
     def engines_at(self, shape: tuple[int, ...]) -> Engines:

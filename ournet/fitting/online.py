@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ournet.data.batches import Chunk
+from ournet.data.batches import Chunk, Position
 from ournet.data.classes import with_class_weights
-from ournet.data.reading import read_data
+from ournet.data.reading import are_plain_targets, read_data
+from ournet.engines.choice import KEPT_STEPS, Engines, remember
+from ournet.engines.threads import checked_threads
 from ournet.fitting.coefficients import CoefficientTable
 from ournet.fitting.evaluation import counted_steps
+from ournet.fitting.history import History
 from ournet.fitting.learner import Learner
 from ournet.fitting.preparing import require_ready
 from ournet.fitting.training import divergence
+from ournet.losses import ClassLoss
+from ournet.support.arrays import Array
+
+
+def may_be_quick(engine: Any, threads: Any) -> bool:
+    """Whether a shortcut may be looked for before the arguments are checked."""
+    return engine in ("auto", "native") and (threads is None or type(threads) is int)
 
 
 class Stepper:
@@ -23,6 +34,7 @@ class Stepper:
         self.model, self.seed = net.model, net.seed
         self.coefficients = CoefficientTable(net.optimizer, net.seed)
         self.fewest_rows = 0  # in a batch that has passed the checks; 0 before the first
+        self.compiled: dict[Any, tuple[Engines, Any]] = {}  # by the shapes of x and y, and the threads
 
     @classmethod
     def of(cls, net: Learner) -> Stepper:
@@ -40,24 +52,75 @@ class Stepper:
         class_weight: Any,
         engine: str,
         threads: int | None,
-    ) -> float:
+    ) -> Array:
+        """The loss and accuracy before the step."""
         engines, x = net.engines_for(x)
-        model, variables, position = engines.model, net.variables, net.position
+        model, position = engines.model, net.position
         data = read_data(model, x, y, sample_weight)
         rows = len(data.x)
         if not 0 < self.fewest_rows <= rows:
             require_ready(net, model, data, rows)
             self.fewest_rows = rows
         if class_weight is not None:
-            counted = counted_steps(engines, variables, data) if isinstance(class_weight, str) else None
+            counted = counted_steps(engines, net.variables, data) if isinstance(class_weight, str) else None
             data = with_class_weights(model, data, class_weight, counted)
+        if compiled := engines.online_step(lambda: net.variables, data, engine, threads):
+            if data.weights is None and type(x) is type(y) is np.ndarray:
+                remember(self.compiled, (x.shape, y.shape, threads), (engines, compiled), KEPT_STEPS)
+            batch = [each[:] for each in (data.x, data.y, data.weights) if each is not None]
+            if (scores := self._run(net, compiled, batch)) is not None:
+                return scores
         self.coefficients.require_unspent(position, model.dtype)
-        chunk = Chunk(
-            np.arange(rows), np.array([0, rows]), True, [], position._replace(step=position.step + 1)
-        )
-        with engines.trainer(variables, data, rows, 1, engine, threads) as trainer:
-            result = trainer.run(variables, data, chunk, self.coefficients.rows(position, 1))
+        chunk = Chunk(np.arange(rows), np.array([0, rows]), True, [], position.after_a_step())
+        with engines.trainer(net.variables, data, rows, 1, engine, threads) as trainer:
+            result = trainer.run(net.variables, data, chunk, self.coefficients.rows(position, 1))
         if result is None:
             raise divergence(position)
         net.variables, net.position = result[0], chunk.end
-        return float(result[1][0, 0])
+        return result[1][0]
+
+    def repeat(self, net: Learner, x: Any, y: Any, engine: str, threads: Any) -> Array | None:
+        """The shortest way, for arrays like those of an earlier native step. None leaves the call to `step`."""
+        if not (type(x) is type(y) is np.ndarray and may_be_quick(engine, threads)):
+            return None
+        found = self.compiled.get((x.shape, y.shape, threads))
+        if found is None or x.dtype.kind not in "fiu" or y.dtype.kind not in "fiub":
+            return None
+        engines, compiled = found
+        model = engines.model
+        if model.custom_parts and (engines.is_stale() or compiled not in engines.quick_steps.values()):
+            return None
+        if model.vocabulary and not model.vocabulary.accepts(x.reshape(len(x), -1)).all():
+            return None
+        return self._run(net, compiled, (x, y)) if are_plain_targets(model, y) else None
+
+    def repeat_as_epoch(
+        self, net: Learner, x: Any, y: Any, batch_size: Any, shuffle: Any, engine: str, threads: Any
+    ) -> History | None:
+        """`fit` for one epoch of one batch, as a step of a loop. None leaves it to `Training`."""
+        if not (
+            type(x) is type(y) is np.ndarray and x.ndim and type(batch_size) is int and type(shuffle) is bool
+        ):
+            return None
+        if len(x) > batch_size or self.model.custom_parts or (shuffle and self.model.may_draw):
+            return None
+        before, scores = net.position, self.repeat(net, x, y, engine, threads)
+        if scores is None:
+            if not may_be_quick(engine, threads) or not net.engines_at(x.shape[1:]).has_trained_natively:
+                return None
+            scores = self.step(net, x, y, None, None, engine, checked_threads(threads))
+        epoch = before.at_epoch_start().epoch + 1
+        history = History.of_one_step(scores, isinstance(self.model.loss, ClassLoss))
+        history.engine, history.engine_reason = "native", "it was compiled for an earlier fit"
+        position = Position(before.step + 1, epoch, 0, len(x), before.schedule_start)
+        vars(net).update(position=position, history=history, stop_training=False)
+        return history
+
+    def _run(self, net: Learner, compiled: Any, batch: Sequence[Array]) -> Array | None:
+        position = net.position
+        self.coefficients.require_unspent(position, self.model.dtype)
+        held = compiled(net._held, batch, self.coefficients.rows(position, 1))
+        if held is None:
+            return None
+        vars(net).update(_held=held, position=position.after_a_step())
+        return compiled.scores

@@ -60,6 +60,8 @@ def read_job(
         measured, validation = split(model, measured, validation_split, net.seed, shuffle)
     elif validation_data is not None:
         validation = _read_validation(net, validation_data, asked)
+    # The order within a lone batch changes only the rounding, and the shortcut for such fits skips it too.
+    shuffle = shuffle and (batch_size < measured.size or model.may_draw or engine != "native")
     batches = Batches(measured.size, batch_size, shuffle, net.seed, measured.subset)
     require_ready(net, model, measured, batches.batch_size)
 

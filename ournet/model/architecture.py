@@ -13,7 +13,7 @@ import numpy as np
 from ournet.checks.models import require_probabilities
 from ournet.checks.settings import column_names, instance, is_built_in, one_of, whole_number
 from ournet.initializers import INITIALIZERS, initialize
-from ournet.layers import Layer, MultiHeadAttention, Parameter, Sequential
+from ournet.layers import Dropout, Layer, MultiHeadAttention, Parameter, Sequential
 from ournet.layers.affine import activation_name
 from ournet.layers.blocks import EMPTY, stack
 from ournet.losses import ClassLoss, Loss
@@ -96,6 +96,14 @@ class Model:
                 lambda p: p.changed(running=EMPTY) if p is last else p, self.stack
             )
             self.trained_loss = loss.fused()
+
+    @cached_property
+    def may_draw(self) -> bool:
+        """Whether a layer may use random numbers in training."""
+        layers = (getattr(place.layer, "layer", place.layer) for place in self.single_layers)
+        return any(
+            isinstance(x, Dropout) or getattr(x, "dropout", 0) or not is_built_in(type(x)) for x in layers
+        )
 
     def changed(self, **settings: Any) -> Model:
         names = ("layers", "loss", "optimizer", "dtype", "columns", "target_columns")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from ournet.data.reading import Data
 from ournet.engines.estimates import Estimates
 from ournet.engines.native import target as targets
+from ournet.engines.native.online import Copies, OnlineStep
 from ournet.engines.native.predictor import NativePredictor
 from ournet.engines.native.trainer import Job, NativeTrainer
 from ournet.engines.native.variables import NativeVariables
@@ -24,6 +25,7 @@ class Compiled:
         self.model, self.estimates = model, estimates
         self.variables = NativeVariables(targets.Target.of(targets.host_cpu(), model.dtype), like)
         self._trainers: dict[Job, NativeTrainer] = {}
+        self._aside: Copies | None = None
         self._predictors: dict[Output, NativePredictor] = {}
 
     @contextmanager
@@ -53,6 +55,11 @@ class Compiled:
         if len(self._trainers) > KEPT_TRAINERS:
             del self._trainers[next(iter(self._trainers))]
         yield trainer
+
+    def online_step(self, like: Variables, data: Data, threads: int | None) -> OnlineStep:
+        with self.trainer(like, data, data.size, 1, threads, False) as trainer, self.variables.lock:
+            self._aside = self._aside or Copies(self.variables, like)
+            return OnlineStep(trainer, like, self._aside)
 
     def predictor(self, like: Variables, wanted: Output) -> NativePredictor:
         with self.variables.lock:

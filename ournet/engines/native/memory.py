@@ -29,7 +29,7 @@ class Memory:
         self._used += reach
         return start + -start % CACHE_LINE
 
-    def array(self, size: int, shape: Shape, strides: Shape, dtype: Any) -> tuple[int, Array]:
+    def array(self, size: int, shape: Shape, strides: Shape | None, dtype: Any) -> tuple[int, Array]:
         """New memory's address, and a NumPy view of it."""
         address = self.reserve(size)
         return address, np.ndarray(shape, dtype, self._slab.data, address - self._base, strides)
@@ -49,12 +49,12 @@ class Stream:
         self.width = width
         self.aimed: object = None
         words = np.zeros(self.MARK + 1, np.int64)
-        self._addresses, self._words, self.address = words[: self.MARK], words.data, words.ctypes.data
+        self._addresses, self.words, self.address = words[: self.MARK], words.data, words.ctypes.data
 
     def take_mark(self) -> int:
         """Whether a checked load has met NaN or infinity since the last call."""
-        if is_marked := self._words[self.MARK]:
-            self._words[self.MARK] = 0
+        if is_marked := self.words[self.MARK]:
+            self.words[self.MARK] = 0
         return is_marked
 
     def aim(self, array: Array, order: Array, bounds: Array) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -22,14 +21,14 @@ from ournet.engines.purity import collector_paused
 from ournet.engines.threads import usable_cores
 from ournet.engines.traces import DATA, trace_forward
 from ournet.model.architecture import Model
-from ournet.model.variables import Variables
+from ournet.model.variables import Held, Variables
 from ournet.support.arrays import Array, Shape
 from ournet.support.trees import leaves
 
 # A step cannot be interrupted and holds all its input, and a run of steps must keep Ctrl-C prompt.
 STEP_SECONDS, STEP_VALUES, RUN_SECONDS, RUN_VALUES, RUN_ROWS = 1, 2**24, 0.5, 2**22, 2**17
 
-Quick = Callable[[Variables, Any], Array | None]
+Quick = Callable[[Held, Array], Array | None]
 
 
 class NativePredictor:
@@ -141,45 +140,56 @@ class NativePredictor:
 
     def quick(self, like: Variables, rows: int, threads: int | None) -> Quick | None:
         """The shortest way from so many rows to the first result. It returns None for anything unusual."""
-        filled, tasks = self._filled(rows), self._tasks(rows, threads)
-        if rows > self.step_rows or (
-            rows > 1 and filled * sum(each.width for each in self.streams) > tuning.STAGED_VALUES
-        ):
+        filled, tasks, (source, destination) = self._filled(rows), self._tasks(rows, threads), self.streams
+        if rows > self.step_rows or (rows > 1 and filled * destination.width > 8 * tuning.STAGED_VALUES):
             return None
-        native, lock, shape = self.variables, self.variables.lock, (rows, *self.model.input_shape)
+        native, lock, dtype = self.variables, self.variables.lock, self.model.dtype
+        is_staged = rows == 1 or filled * source.width <= tuning.STAGED_VALUES
         with lock:
-            program = self._program(like, filled, tasks)
-        if (filled, tasks) not in self._staged:
-            x, output = (np.zeros((filled, *each), self.model.dtype) for each in (shape[1:], self.shapes[0]))
-            self._staged[filled, tasks] = (
-                x,
-                output,
-                np.arange(filled),
-                np.array([program.address, 0], np.int64),
-            )
+            if (filled, tasks) not in self._staged:
+                x = np.zeros((filled * is_staged, *self.model.input_shape), dtype)
+                steps = np.array([self._program(like, filled, tasks).address, 0], np.int64)
+                self._staged[filled, tasks] = (
+                    x,
+                    np.zeros((filled, *self.shapes[0]), dtype),
+                    np.arange(filled),
+                    steps,
+                )
         x, output, order, steps = self._staged[filled, tasks]
-        source, destination = self.streams
-        aims = source.aiming(x, order, order), destination.aiming(output, order, order)
-        staged, result, address = x[:rows], output[:rows], steps.ctypes.data
+        real = np.minimum(order, rows - 1)
+        aims = source.aiming(x, real, order), destination.aiming(output, order, order), real
+        staged, result, address, vocabulary = (
+            x[:rows],
+            output[:rows],
+            steps.ctypes.data,
+            self.model.vocabulary,
+        )
         run, seconds, fault = (
             shared_team(self.target, tasks, not self.is_exact),
             self._seconds(rows),
             native.fault,
         )
+        words, mark = source.words, Stream.MARK
 
-        def quick(variables: Variables, x: Any) -> Array | None:
-            if x.shape != shape or x.dtype.char not in "fdlqi":
+        def quick(held: Held, x: Array) -> Array | None:
+            if x.dtype.kind not in "fiu" or (
+                vocabulary and not vocabulary.accepts(x.reshape(rows, -1)).all()
+            ):
                 return None
             with lock:
-                if variables is not native.current:
-                    native.load_weights(variables)
+                if held is not native.current:
+                    native.load_weights(held)
                 if source.aimed is not aims:
                     destination.aim_by(aims[1], aims)
                     source.aim_by(aims[0], aims)
-                staged[...] = x
+                if is_staged:
+                    staged[...] = x
+                else:
+                    x = np.require(x, dtype, "CA")
+                    words[0] = x.ctypes.data
                 run(address, seconds)
-                if source.take_mark() or fault[0]:
-                    staged[...] = fault[0] = 0  # these rows may fill up a later call
+                if words[mark] or fault[0]:
+                    words[mark] = fault[0] = 0
                     return None
                 return result.copy()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -36,19 +37,24 @@ class Program:
             *RUNTIME,
         ]
         compiled = addresses(lowered.target, self.routines)
-        call_lists = []
-        for calls in lists:
-            words: list[int] = []
-            for routine, args in calls:
-                words += compiled[routine], len(args), *args
-            call_lists.append(self.memory.keep(np.array([*words, 0], np.int64)))
-        self.address = self.memory.keep(np.array([len(phases), *call_lists], np.int64))
-        for (
-            operation
-        ) in lowered.operations:  # they refer to each other, which would leave them to the collector
+        tasks = [[((compiled[what], args) for what, args in calls) for calls in phase] for phase in phases]
+        self.address = packed(self.memory, tasks)
+        # Operations refer to each other, which would leave them to the collector.
+        for operation in lowered.operations:
             operation.output.source = operation.run = operation.group = operation.output.buffer.group = None
             operation.readers.clear()
             operation.inputs = ()
+
+
+def packed(memory: Memory, phases: list[Any]) -> int:
+    """The address of a program as `teamwork` reads it, from each thread's calls in each phase."""
+    lists = []
+    for calls in chain(*phases):
+        words: list[int] = []
+        for routine, args in calls:
+            words += routine, len(args), *args
+        lists.append(memory.keep(np.array([*words, 0], np.int64)))
+    return memory.keep(np.array([len(phases), *lists], np.int64))
 
 
 class Writer:

@@ -13,8 +13,8 @@ from ournet.engines.native.runtime import new_lock
 from ournet.engines.native.target import Target
 from ournet.engines.native.views import WHOLE, View
 from ournet.engines.traces import VARIABLE
-from ournet.model.variables import Variables
-from ournet.support.arrays import Array
+from ournet.model.variables import Held, Variables, are_the_same, fetched
+from ournet.support.arrays import Array, Shape
 from ournet.support.trees import leaves
 
 
@@ -28,39 +28,44 @@ class NativeVariables:
         self._copies: list[
             list[tuple[int, Array]]
         ] = []  # for each thread: each variable's address and values
-        self.current: Variables | None = None  # what the first copy's weights are, if that is known
-        self.trained: tuple[Variables | None, int] = None, 0  # the same with slots, and for how many copies
+        self.current: Held | None = None  # what the first copy's weights are, if that is known
+        self.trained: tuple[Held | None, int] = None, 0  # the same with slots, and for how many copies
         self._fault = np.zeros(1, np.int64)
         self.fault_address, self.fault = self._fault.ctypes.data, self._fault.data
 
-    def _places(self, copy: int, count: int) -> list[tuple[int, Array]]:
+    def new_place(self, memory: Memory, shape: Shape) -> tuple[int, Array]:
+        layout = Geometry(self.target, WHOLE).layout(shape, self.target.itemsize, None)
+        return memory.array(layout.pitch * layout.domain.extent, shape, layout.strides, self.target.dtype)
+
+    def places(self, copy: int, count: int) -> list[tuple[int, Array]]:
+        """The address and values of each of the first `count` variables."""
         self._copies += [[] for _ in range(len(self._copies), copy + 1)]
-        places, geometry = self._copies[copy], Geometry(self.target, WHOLE)
-        for shape in self.shapes[len(places) : count]:
-            layout = geometry.layout(shape, self.target.itemsize, None)
-            size = layout.pitch * layout.domain.extent
-            places.append(self.memory.array(size, shape, layout.strides, self.target.dtype))
+        places = self._copies[copy]
+        places += [self.new_place(self.memory, shape) for shape in self.shapes[len(places) : count]]
         return places[:count]
 
     def views(self, lowering: Lowering, with_slots: bool, copies: int = 1) -> dict[tuple[str, int], View]:
         count = len(self.shapes) if with_slots else self.weight_count
-        each = zip(self.shapes, *(self._places(copy, count) for copy in range(copies)), strict=False)
+        each = zip(self.shapes, *(self.places(copy, count) for copy in range(copies)), strict=False)
         return {
             (VARIABLE, number): lowering.variable(shape, tuple(address for address, _ in places))
             for number, (shape, *places) in enumerate(each)
         }
 
-    def load_weights(self, variables: Variables) -> None:
+    def load_weights(self, held: Held) -> None:
+        if are_the_same(self.current, held):
+            return
         self.current, self.trained = None, (None, 0)
-        _fill(self._places(0, self.weight_count), leaves([variables.params, variables.state]))
-        self.current = variables
+        variables = fetched(held)
+        _fill(self.places(0, self.weight_count), leaves([variables.params, variables.state]))
+        self.current = held
 
-    def start_training(self, variables: Variables, copies: int) -> None:
-        """After this, the memory's contents are unknown until `read`."""
-        held, valid = self.trained
+    def start_training(self, held: Held, copies: int) -> None:
+        """After this, the memory's contents are unknown until they are read."""
+        known, valid = self.trained
         self.current, self.trained = None, (None, 0)
-        for copy in range(valid if held is variables else 0, copies):
-            _fill(self._places(copy, len(self.shapes)), variables.arrays())
+        for copy in range(valid if are_the_same(known, held) else 0, copies):
+            _fill(self.places(copy, len(self.shapes)), fetched(held).arrays())
 
     def read(self, like: Variables, copies: int) -> Variables | None:
         """None if any is not finite."""

@@ -148,7 +148,7 @@ def test_lbfgs_compiles_only_if_it_runs_on(monkeypatch):
             yield engine
 
     monkeypatch.setattr(Engines, "trainer", noting)
-    monkeypatch.setattr(Estimates, "compile_seconds", lambda self: 6 * self.step_seconds(len(X)))
+    monkeypatch.setattr(Estimates, "compile_seconds", lambda self, _: 6 * self.step_seconds(len(X)))
     monkeypatch.setattr("ournet.sklearn.lbfgs.FEWEST_CALLS", 2)
     ours, theirs, y = pair("regression", "adam", "auto", solver="lbfgs", activation="tanh", max_iter=20)
     assert_same_fit(ours.fit(X, y), theirs.fit(X, y))

@@ -22,7 +22,7 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
     stride, rows, width, first_row = code.read(4)
     array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
     numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
-    checking = partial(_checking, stream, action == "load_checked")
+    checking = partial(_checking, stream.at(Stream.MARK, "i64"), action == "load_checked")
     if narrow_width:
         with checking(narrow_width) as check, code.loop(rows) as row:
             outside = array.at(numbers.at(row, "i64").load("i64") * narrow_width)
@@ -64,12 +64,12 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
 
 
 @contextmanager
-def _checking(stream: Value, is_wanted: bool, lanes: int) -> Iterator[Callable[[Value], Value]]:
-    """Gives a function to pass vectors through. The stream is marked afterwards if one was not finite."""
+def _checking(mark: Value, is_wanted: bool, lanes: int) -> Iterator[Callable[[Value], Value]]:
+    """Gives a function to pass vectors through. The mark is set afterwards if one was not finite."""
     if not is_wanted:
         yield lambda values: values
         return
-    code, integer = stream.code, f"i{8 * stream.code.target.itemsize}"
+    code, integer = mark.code, f"i{8 * mark.code.target.itemsize}"
     bits = Variable(code.constant(f"<{lanes} x {integer}>", 0))
 
     def check(values: Value) -> Value:
@@ -78,7 +78,24 @@ def _checking(stream: Value, is_wanted: bool, lanes: int) -> Iterator[Callable[[
 
     yield check
     with code.when(code.intrinsic("vector.reduce.or", integer, bits.get()).differs(0)):
-        stream.at(Stream.MARK, "i64").store(code.integer(1))
+        mark.store(code.integer(1))
+
+
+def keep(code: Code) -> None:
+    """Copy a buffer to one like it, and set the mark if a value is NaN or infinite.
+
+    The buffer, the copy, the mark; their stride, rows, width.
+    """
+    source, destination, mark = code.read(3, "ptr")
+    stride, rows, width = code.read(3)
+    lanes = code.target.lanes
+    last = (width - 1) & -lanes
+    tail = code.lanes_below(width - last)
+    with _checking(mark, True, lanes) as check, code.loop(rows) as row:
+        origin, place = source.at(row * stride), destination.at(row * stride)
+        with code.when(last > 0), code.loop(last, lanes) as column:
+            place.at(column).store(check(origin.at(column).load()))
+        place.at(last).store(check(tail.select(origin.at(last).load(), 0)))
 
 
 def fill(code: Code) -> None:

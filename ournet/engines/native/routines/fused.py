@@ -67,7 +67,7 @@ class Loops:
         self.values: dict[int, Value] = {}
 
     def write(self) -> None:
-        code, formula = self.code, self.formula
+        formula = self.formula
         down_columns = formula.across_lanes is False
         self._fetch(
             lambda operand: operand.walk is None and operand.kind in ("constant", "coefficient", "splat")
