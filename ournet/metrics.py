@@ -27,6 +27,8 @@ def rmse(targets: Array, outputs: Array, weights: Array) -> float:
 
 def r2(targets: Array, outputs: Array, weights: Array) -> float:
     """1 − Σ(y − z)² / Σ(z − z̄)². A constant target gives 1 if it is met, and otherwise 0."""
+    if len(targets) < 2:
+        return np.nan
     shifted = targets - targets[weights.argmax()]  # a constant's mean is then exact
     spread = _mean(np.square(shifted - _mean(shifted, weights)), weights)
     error = _mean(np.square(outputs - targets), weights)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ournet.checks.masks import lost_masks
-from ournet.checks.settings import one_of, whole_number
+from ournet.checks.settings import one_of
 from ournet.data.batches import Position
 from ournet.data.reading import read_data, read_inputs
 from ournet.engines.choice import ENGINES
@@ -31,7 +31,7 @@ from ournet.losses import Loss, MeanSquaredError
 from ournet.model.architecture import Model
 from ournet.model.freezing import with_trainable
 from ournet.model.inspection import Backpropagation, backpropagate
-from ournet.model.summary import summary
+from ournet.model.summary import summary, written_shapes
 from ournet.model.variables import Variables
 from ournet.optimizers import Optimizer
 from ournet.saving import storage
@@ -63,7 +63,7 @@ class Network(Learner):
             model.vocabulary  # noqa: B018 (refuses an Embedding that would not get exact tokens)
         for place in lost_masks(model.stack.layers):
             warnings.warn(f"{place}, so padding will change the result", stacklevel=2)
-        self.seed = whole_number("seed", seed, 0)
+        self.seed = seed
         self.variables, self.position = model.initial_variables(self.seed), Position()
 
     def fit(
@@ -98,7 +98,7 @@ class Network(Learner):
                 self, x, y, batch_size, epochs, steps, shuffle, validation_data, validation_split,
                 sample_weight, class_weight, metrics, engine, threads,
             )  # fmt: skip
-        return Training(self, job, callbacks).run()
+            return Training(self, job, callbacks).run()
 
     def train_on_batch(
         self, x: Any, y: Any, sample_weight: Any = None, class_weight: ClassWeight = None, *,
@@ -175,7 +175,8 @@ class Network(Learner):
                 f"a network takes a slice such as net[:2], not {layers!r}; net.layers has each layer"
             )
         start, _, _ = layers.indices(len(self.layers))
-        inputs = {"input_shape": self.model.shapes[start], "columns": None} if start else {}
+        before = self.model.stack.layers[start - 1].label
+        inputs = {"input_shape": written_shapes(self.model)[before], "columns": None} if start else {}
         model = self.model.changed(
             layers=self.layers[layers], loss=MeanSquaredError(), target_columns=None, **inputs
         )

@@ -16,6 +16,7 @@ from ournet.support.arrays import Array, Shape
 
 CONVERT_AT_ONCE_BYTES = 2**28  # larger data, and any memory map, is converted as it is used
 SCAN_VALUES = 2**18
+TEXT = "text: number its classes from 0"
 # From this width, and up to this density, SciPy's own products beat making the rows dense.
 SPARSE_WIDTH, SPARSE_DENSITY = 2048, 0.01
 
@@ -139,13 +140,13 @@ def as_numbers(name: str, values: Any) -> Any:
         array = values.tocsr() if hasattr(values, "tocsr") else _as_array(values)
     except (TypeError, ValueError) as error:
         _name_the_column(name, values)
+        if "convert string" in str(error):
+            raise ValueError(f"{name} must hold real numbers, not {TEXT}") from None
         hint = ". Sequences of unequal length need ournet.pad_sequences" * ("sequence" in str(error))
         raise ValueError(f"{name} must be rows of numbers, all of one length: {error}{hint}") from None
     if array.dtype.kind not in "biuf":
         _name_the_column(name, values)
-        kind = (
-            "text: number its classes from 0" if array.dtype.kind in "SU" else f"values of type {array.dtype}"
-        )
+        kind = TEXT if array.dtype.kind in "SU" else f"values of type {array.dtype}"
         raise ValueError(f"{name} must hold real numbers, not {kind}")
     if array.ndim == 0 or array.shape[0] == 0:
         raise ValueError(f"{name} has no rows")

@@ -67,10 +67,14 @@ def _sequence(index: int, sequence: Any) -> Array:
 def other_length(model: Model, given: Shape) -> int | None:
     """The length of rows of shape `given`, if they differ from a sequence model's own in that alone."""
     length, rest = given[:1], model.input_shape[1:]
-    if not length or length in ((0,), model.input_shape[:1]):
-        return None
     # Rows of one channel may lack its axis, but (n, 1) is then more likely one row than n of one step.
-    if given[1:] != rest and (rest != (1,) or len(given) > 1 or length == (1,)):
+    suits = length not in ((), (0,)) and (given[1:] == rest or ((*given[1:], 1) == rest and given != (1,)))
+    if not suits and model.written_shape[0] is None:
+        raise ValueError(
+            f"x has rows of shape {given}, but the network needs {model.written_shape}. "
+            "input_shape is that of one row, and None is a sequence's length"
+        )
+    if not suits or length == model.input_shape[:1]:
         return None
     takes_tokens = (
         not rest

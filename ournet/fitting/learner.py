@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ournet.checks.settings import whole_number
 from ournet.data.batches import Position
 from ournet.data.frames import names_of
 from ournet.data.reading import frame_columns, target_names
@@ -87,7 +88,7 @@ class Learner:
         ):
             advice = INSTEAD.get(name, "it has optimizer, columns, target_columns, seed and stop_training")
             raise AttributeError(f"a network has no setting {name!r} to assign: {advice}")
-        object.__setattr__(self, name, value)
+        object.__setattr__(self, name, whole_number("seed", value, 0) if name == "seed" else value)
 
     @property
     def variables(self) -> Variables:

@@ -104,10 +104,12 @@ def require_ready(net: Learner, model: Model, data: Data, batch_size: int) -> No
 
 @contextmanager
 def learning_names(net: Learner, x: Any, y: Any = None) -> Iterator[None]:
-    """The network takes the names that it lacks from frames, and keeps them unless the block fails."""
-    before, net.model = net.model, net.with_names(x, y)
+    """Takes the names that the network lacks from frames. An error before any weight changes undoes all."""
+    variables, before = net.variables, (net.model, net.position, net.history)
+    net.model = net.with_names(x, y)
     try:
         yield
-    except BaseException:
-        net.model = before
+    except (ValueError, TypeError):
+        if net.variables is variables:
+            net.model, net.position, net.history = before
         raise

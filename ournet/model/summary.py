@@ -3,21 +3,15 @@
 import math
 
 from ournet.model.architecture import Model
-from ournet.support.arrays import Shape
 
 
 def summary(model: Model) -> str:
-    shapes = [model.input_shape, *(place.shape for place in model.places)]
-    others = shapes
-    if model.written_shape[0] is None:  # a size that follows the length shows as None
-        longer = model.changed(input_shape=(2 * model.input_shape[0], *model.input_shape[1:]))
-        others = [longer.input_shape, *(place.shape for place in longer.places)]
-    first, *shown = map(_shown, shapes, others)
-    rows = [("Layer", "Name", "Output shape", "Weights"), ("Input", "", first, "")]
-    for place, shape in zip(model.places, shown, strict=True):
+    shapes = written_shapes(model)
+    rows = [("Layer", "Name", "Output shape", "Weights"), ("Input", "", str(model.written_shape), "")]
+    for place in model.places:
         count = "" if place.is_block else f"{sum(math.prod(array.shape) for array in place.declared):,}"
         kind = "  " * place.depth + type(place.layer).__name__ + " (frozen)" * (not place.layer.trainable)
-        rows.append((kind, place.label, shape, count))
+        rows.append((kind, place.label, str(shapes[place.label]), count))
     rows.append(("Total", "", "", f"{model.size:,}"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([*map(str.ljust, texts, widths), count.rjust(widths[-1])]) for *texts, count in rows]
@@ -25,5 +19,12 @@ def summary(model: Model) -> str:
     return "\n".join([*map(str.rstrip, lines), parts])
 
 
-def _shown(shape: Shape, other: Shape) -> str:
-    return str(tuple(size if size == same else None for size, same in zip(shape, other, strict=True)))
+def written_shapes(model: Model) -> dict[str, tuple[int | None, ...]]:
+    """Each layer's output shape. If the input's length is None, so is a size that follows it."""
+    other = model
+    if model.written_shape[0] is None:
+        other = model.changed(input_shape=(2 * model.input_shape[0], *model.input_shape[1:]))
+    return {
+        place.label: tuple(a if a == b else None for a, b in zip(place.shape, same.shape, strict=True))
+        for place, same in zip(model.places, other.places, strict=True)
+    }

@@ -90,6 +90,7 @@ BAD_DATA = {
     r"one row, pass x\[None\]": (X[0], Y[:1]),
     "x has nan at row 1, column 0": (pd.DataFrame(changed(X, (1, 0), np.nan)).convert_dtypes(), Y),
     "real numbers, not text": (X, Y.astype(str)),
+    "y must hold real numbers, not text": (X, pd.Series(["cat"] * 40)),
     "all of one length": ([[1, 2, 3, 4], [1]], [0, 1]),
     "batch_size.*not 0": (X, Y, 0),
 }

@@ -135,6 +135,9 @@ def test_any_length_is_kept_and_shown(tmp_path, capsys):
     net.save(tmp_path / "net.safetensors")
     for again in (nn.load(tmp_path / "net.safetensors"), pickle.loads(pickle.dumps(net)), net[:1]):
         assert again.input_shape == (None, 2) and again.predict(np.ones((1, 201, 2))).shape[-1] == 3
+    assert net[1:].input_shape == (None, 3)
+    with pytest.raises(ValueError, match=r"needs \(None, 2\)"):
+        net.predict(np.ones((5, 2)))
     net.summary()
     assert "(None, 3)" in capsys.readouterr().out
 

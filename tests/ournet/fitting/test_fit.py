@@ -1,10 +1,12 @@
 """What `fit` offers beside the arithmetic, on both engines."""
 
 import io
+import operator
 import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import ournet as nn
@@ -211,3 +213,19 @@ def test_validation_runs_a_users_code_as_training_does(engine, length):
         history = net.fit(x, y, 40, 2, validation_data=held_out, callbacks=[Change()], engine=engine)
         for epoch in history.epochs:
             assert epoch["val_loss"] == pytest.approx(epoch["loss"], rel=1e-5)
+
+
+def test_a_failed_trace_leaves_the_network_as_it_was():
+    class Branching(nn.Activation):
+        def function(self, x):
+            return x if x.sum() > 0 else -x
+
+        def chain(self, delta, x, y):
+            return delta
+
+    net, (x, y) = nn.Network([nn.Dense(1), Branching()], 4), values()
+    history = net.fit(x, y, BATCH, steps=1)
+    before = net.snapshot()
+    with pytest.raises(nn.Untraceable):
+        net.fit(pd.DataFrame(x, columns=list("abcd")), y, engine="native")
+    assert net.history is history and all(map(operator.is_, net.snapshot(), before))
