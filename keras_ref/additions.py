@@ -97,6 +97,23 @@ def gelu64(x: Any) -> Any:
     return x * ops.erfc(x * -(0.5**0.5)) / 2
 
 
+@serializable
+class LateSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """A schedule that the optimizer got at step `start`, and which counts from there."""
+
+    def __init__(self, schedule: Any, start: int) -> None:
+        self.schedule = (
+            keras.optimizers.schedules.deserialize(schedule) if isinstance(schedule, dict) else schedule
+        )
+        self.start = start
+
+    def __call__(self, step: Any) -> Any:
+        return self.schedule(step - self.start)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"schedule": keras.optimizers.schedules.serialize(self.schedule), "start": self.start}
+
+
 class UnitColumns:
     """Mixed into an optimizer: each column of a kernel's gradient gets unit norm (Li and Singh, 2017)."""
 

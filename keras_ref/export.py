@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 import ournet
-from keras_ref.additions import UnclippedCrossentropy
+from keras_ref.additions import LateSchedule, UnclippedCrossentropy
 from keras_ref.backend import OWN_PRECISION, Functional, keras, precision
 from keras_ref.parts import (
     BRANCH_SUFFIX,
@@ -87,7 +87,7 @@ class Builder:
 
     def _single(self, place: Place, **extra: Any) -> Step:
         layer = place.running
-        if isinstance(layer, ournet.Dropout) or getattr(layer, "dropout", 0):
+        if isinstance(layer, ournet.Dropout) or getattr(layer, "dropout", None):
             places = self._net.model.places
             extra["seed"] = (self._net.seed * len(places) + places.index(place)) % 2**31
         if isinstance(layer, ournet.Embedding) and layer.embeddings_regularizer is None and self._is_sparse:
@@ -170,7 +170,9 @@ def _loss(loss: Any, fused: bool, one_hot: bool) -> Any:
 
 
 def _optimizer(net: ournet.Network, model: Any, twins: dict[str, Any]) -> Any:
-    optimizer = twin(net.optimizer)
+    start, rate = net.position.schedule_start, net.optimizer.learning_rate
+    is_late = start and isinstance(rate, ournet.Schedule)
+    optimizer = twin(net.optimizer, **{"learning_rate": LateSchedule(twin(rate), start)} if is_late else {})
     if net.position.step:
         optimizer.build(model.trainable_weights)
         optimizer.iterations.assign(net.position.step)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import ournet
-from keras_ref.additions import UnclippedCrossentropy
+from keras_ref.additions import LateSchedule, UnclippedCrossentropy
 from keras_ref.backend import MODELS, keras, loading_quietly, precision
 from keras_ref.parts import TWIN_NAME, Unsupported, paired_parameters, slot_variables
 from keras_ref.reading import part, require_same
@@ -149,7 +149,8 @@ def _optimizer(theirs: Any) -> ournet.Optimizer:
 
 
 def _copy_state(theirs: Any, net: ournet.Network, twins: dict[str, Any]) -> None:
-    net.position = net.position._replace(step=int(theirs.iterations.numpy()))
+    start = theirs._learning_rate.start if type(theirs._learning_rate) is LateSchedule else 0
+    net.position = net.position._replace(step=int(theirs.iterations.numpy()), schedule_start=start)
     variables, slots = slot_variables(theirs, net.optimizer), list(net.variables.slots)
     for at, param in paired_parameters(net, twins):
         if id(param) in variables:  # unless it was thawed after the optimizer was built

@@ -50,7 +50,8 @@ def _picked(shape: tuple[Any, ...], key: Any) -> list[ournet.Layer]:
         raise Unsupported(f"the index {key!r} is not supported")
     missing = [ALL] * (len(shape) + 1 - sum(isinstance(part, slice | int) for part in parts))
     at = parts.index(...) if ... in parts else len(parts)
-    rows, *within = [*parts[:at], *missing, *parts[at + 1 :]]
+    whole: list[Any] = [*parts[:at], *missing, *parts[at + 1 :]]
+    rows, *within = whole
     if rows != ALL:
         raise Unsupported(f"the index {key!r} picks among a batch's rows, which is not supported")
     if within[:-1] == [ALL] * (len(shape) - 1) and (len(shape) == 1 or isinstance(within[-1], slice)):

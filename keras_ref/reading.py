@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Any
 
 import ournet
-from keras_ref.additions import KEEPING_MASK, WITH_UNIT_COLUMNS, gelu64
+from keras_ref.additions import KEEPING_MASK, WITH_UNIT_COLUMNS, LateSchedule, gelu64
 from keras_ref.backend import keras
 from keras_ref.parts import TWINS, Unsupported, twin
 from ournet.initializers import INITIALIZERS
@@ -91,7 +91,7 @@ def _argument(theirs: Any, name: str, rank: int) -> Any:
     if name == "learning_rate":
         rate = theirs._learning_rate  # the public property hides a schedule
         if not isinstance(rate, keras.Variable):
-            return part(rate)
+            return part(rate.schedule if type(rate) is LateSchedule else rate)
         return float(str(rate.numpy()))  # the shortest decimal, so float32's 0.1 is 0.1 again
     if name.endswith("initializer"):
         return _initializer(theirs, name)

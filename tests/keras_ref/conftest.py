@@ -1,2 +1,4 @@
 def pytest_configure(config):
-    config.addinivalue_line("filterwarnings", "ignore:.*does not support masking")
+    """Both sides say when a layer drops a mask, which many of these models do on purpose."""
+    for message in (".*does not support masking", ".*the mask of padded steps"):
+        config.addinivalue_line("filterwarnings", f"ignore:{message}")

@@ -76,6 +76,20 @@ def test_the_twin_takes_over_the_optimizers_state(name):
     assert_same_weights(net, model, 1e-9)
 
 
+def test_a_schedule_assigned_later_starts_at_its_beginning_in_the_twin_too(tmp_path):
+    net, (x, y) = CASES["Adam"].network(), CASES["Adam"].data(8)
+    net.fit(x, y, epochs=5, engine="numpy")
+    net.optimizer = nn.Adam(nn.CosineDecay(0.125, 4))
+    model = to_keras(net)
+    model.save(tmp_path / "twin.keras")
+    back = from_keras(keras.saving.load_model(tmp_path / "twin.keras"))
+    for _ in range(3):
+        model.train_on_batch(x, y)
+    for each in (net, back):
+        each.fit(x, y, epochs=3, engine="numpy")
+        assert_same_weights(each, model)
+
+
 def test_activations_are_folded_as_keras_users_write_them():
     model = to_keras(MNIST.network("float32"), metrics=["accuracy"], steps_per_execution=5)
     assert [layer.get_config()["activation"] for layer in model.layers] == ["relu", "relu", "relu", "softmax"]
