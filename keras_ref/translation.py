@@ -133,6 +133,8 @@ class Translation:
             ours = ours.changed(use_causal_mask=bool(options.pop("use_causal_mask", False)))
         if type(layer) is keras.layers.Softmax and self._masked:
             raise Unsupported('Softmax takes a mask of steps for one of classes: use Activation("softmax")')
+        if rank == 1 and getattr(ours, "mask_zero", False):
+            raise Unsupported("mask_zero on one token for each row is not supported")
         if layer.weights or isinstance(ours, ournet.Normalization):
             self.twins[name] = layer
         ours = _in_forced_mode(ours.changed(name=name, trainable=flags.pop()), self._training)
@@ -168,6 +170,9 @@ def _merge(fork: Fork) -> str:
     merge = _MERGING_OPERATIONS.get(kind.__name__) if is_operation else _MERGES.get(kind)
     if merge is None:
         raise Unsupported(f"{kind.__name__} on several tensors is not supported")
+    arguments = keras.tree.flatten([fork.merge.arguments.args, fork.merge.arguments.kwargs])
+    if len(arguments) != len(fork.merge.input_tensors):
+        raise Unsupported("merging with a constant is not supported")
     if merge == "concatenate" and last_axis(operation.axis, len(fork.merge.outputs[0].shape)) != -1:
         raise Unsupported(f"axis={operation.axis} is not supported: branches join along the last axis")
     if (merge == "average" and fork.is_part) or (

@@ -192,6 +192,8 @@ REFUSED = [
     ("more than once", shared),
     ("2 outputs", lambda x: [Dense(2)(x), Dense(2)(x)]),
     ("several outputs", lambda x: layers.GRU(2, return_state=True)(x)[1]),
+    ("a constant", lambda x: layers.Add()([x, ops.ones((1, 3, 4))])),
+    ("mask_zero", lambda x: layers.Embedding(3, 2, mask_zero=True)(x[:, 0, 0])),
     ("Maximum", lambda x: layers.maximum([x, Dense(4)(x)])),
     ("Subtract", lambda x: x - Dense(4)(x)),
     ("operation Mean", lambda x: ops.mean(x, axis=1)),

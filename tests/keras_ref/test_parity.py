@@ -69,6 +69,7 @@ def test_every_case_comes_back_from_keras(trained):
 def test_masks_and_weights_in_keras_own_traced_fit():
     case = CASES["masked-transformer"]
     case = replace(case, layers=(case.layers[0], nn.GRU(4, return_sequences=True), *case.layers[1:]))
+    case = replace(case, optimizer=nn.Adam(0.01))
     net, (x, y) = case.network(), case.data(ROWS)
     options = {"batch_size": ROWS, "epochs": 3, "shuffle": False}
     options["sample_weight"] = np.random.default_rng(0).uniform(0, 2, y.shape)
