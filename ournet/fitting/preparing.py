@@ -105,11 +105,11 @@ def require_ready(net: Learner, model: Model, data: Data, batch_size: int) -> No
 @contextmanager
 def learning_names(net: Learner, x: Any, y: Any = None) -> Iterator[None]:
     """Takes the names that the network lacks from frames. An error before any weight changes undoes all."""
-    variables, before = net.variables, (net.model, net.position, net.history)
+    held, before = net._held, (net.model, net.position, net.history)
     net.model = net.with_names(x, y)
     try:
         yield
     except (ValueError, TypeError):
-        if net.variables is variables:
+        if net._held is held:
             net.model, net.position, net.history = before
         raise
