@@ -48,11 +48,8 @@ class Perceptron(Fitted, BaseEstimator):
             building.hidden_widths(self)
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        earlier = (
-            self._current_network()
-            if self.__sklearn_is_fitted__() and (incremental or self.warm_start)
-            else None
-        )
+        goes_on = (incremental or self.warm_start) and self.__sklearn_is_fitted__()
+        earlier = self._current_network() if goes_on else None
         if earlier is None:  # after a failure, old weights must not meet new classes
             for name in (*WEIGHT_ATTRIBUTES, "_network", "_is_assigned", "_fitted_with", "classes_", "t_"):
                 self.__dict__.pop(name, None)
@@ -66,7 +63,7 @@ class Perceptron(Fitted, BaseEstimator):
         if earlier and incremental and self._can_go_on(values, samples):
             net, self._task = earlier, None
         else:
-            random = check_random_state(self.random_state)
+            random, self._fitted_with = check_random_state(self.random_state), ()
             net = self._start_network(earlier, samples, objective, random)
             self._start_records(samples, objective, incremental)
             if self.early_stopping and self.solver != "lbfgs":
@@ -130,9 +127,7 @@ class Perceptron(Fitted, BaseEstimator):
             raise ValueError(
                 f"coefs_ and intercepts_ do not suit {source} and y, which need the shapes {shapes}"
             )
-        if all(
-            getattr(model, name) == getattr(earlier.model, name) for name in ("layers", "loss", "optimizer")
-        ):
+        if (model.layers, model.loss, model.optimizer) == (earlier.layers, earlier.loss, earlier.optimizer):
             return earlier  # with all that is compiled for it
         params, state = with_leaves([model.parameters, model.state], held)
         return Network.restore(model, 0, Variables(params, state, model.initial_slots(params)), Position())
@@ -150,13 +145,9 @@ class Perceptron(Fitted, BaseEstimator):
         if changes_kind or not hasattr(self, "validation_loss_curve_"):
             self.validation_scores_: Any = [] if validates else None
             self.validation_loss_curve_: Any = [] if validates else None
-        if is_new or (not incremental and task != self._task):
+        if changes_task := is_new or (not incremental and task != self._task):
             self._earlier_rows = self.t_
-        if (
-            changes_kind
-            or (not incremental and task != self._task)
-            or not hasattr(self, "_no_improvement_count")
-        ):
+        if changes_kind or changes_task or not hasattr(self, "_no_improvement_count"):
             self._no_improvement_count = 0
             self.best_loss_ = None if validates else math.inf
             self.best_validation_score_ = -math.inf if validates else None

@@ -28,4 +28,4 @@ def test_only_the_tests_of_private_internals_fail():
     ).stdout
     lines = [line for line in report.splitlines() if line.startswith(("FAILED", "ERROR"))]
     assert {line.split("::")[1].split()[0] for line in lines} == PRIVATE, report
-    assert report.count("\nPASSED") > 50
+    assert report.count("\nPASSED") >= 56
