@@ -28,7 +28,8 @@ class Samples(NamedTuple):
     weights: Array | None
 
     def at(self, rows: Array) -> Samples:
-        return self._make(part if part is None else part[rows] for part in self)
+        weights = None if self.weights is None else self.weights[rows]
+        return Samples(self.X[rows], self.y[rows], self.targets[rows], weights)
 
     def fingerprint(self, settings: Any) -> int:
         """Tells one task from another, by all targets and weights and by evenly spaced rows of a large X."""
