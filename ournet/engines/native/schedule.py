@@ -41,7 +41,7 @@ class Schedule:
                 for position, view in enumerate(operation.inputs):
                     if view.source is not None:
                         view.source.readers.append((operation, position))
-        self.operations = [operation for operation in operations if operation.readers or operation in needed]
+        self.operations = _pieces_first([each for each in operations if each.readers or each in needed])
         self._choose_private(replicated)
         self._assigns = {
             end.output.buffer: end
@@ -173,6 +173,17 @@ class Schedule:
                     elsewhere.add(buffer)
         for buffer in elsewhere:
             buffer.group = None
+
+
+def _pieces_first(operations: list[Operation]) -> list[Operation]:
+    """Each piece of a stack is put in its place as soon as it is made, while it is still in registers."""
+    moved: dict[Operation, list[Operation]] = defaultdict(list)
+    for join in operations:
+        for piece in (view.source for view in join.inputs) if join.kind == "join" else ():
+            if len(piece.inputs) == 1 and piece.inputs[0].source is not None:
+                moved[piece.inputs[0].source].append(piece)
+    pieces = {piece for group in moved.values() for piece in group}
+    return [each for first in operations if first not in pieces for each in (first, *moved.get(first, ()))]
 
 
 def _can_join(operation: Operation, run: Pass) -> bool:

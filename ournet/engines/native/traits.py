@@ -1,16 +1,27 @@
 """What the trainer and the predictor both ask about a model."""
 
+import math
+
 import numpy as np
 
-from ournet.engines.estimates import VALUE_COST
+from ournet.engines.estimates import MULTIPLY_COST, VALUE_COST
 from ournet.engines.native.target import Target
 from ournet.engines.trace import Node
+from ournet.layers import Embedding
 from ournet.model.architecture import Model
 
 
 def padding_seconds(target: Target, model: Model) -> float:
     """What a row's forward pass costs beyond the NumPy engine's estimate, since it works in whole vectors."""
-    return VALUE_COST * sum(max(target.lanes - place.shape[-1], 0) for place in model.single_layers)
+    seconds = VALUE_COST * math.prod(model.input_shape) / 3  # loading it
+    for place in model.single_layers:
+        width = place.shape[-1]
+        # A product that is one vector wide waits for its loads, and takes as long as one of two vectors.
+        spare = max(target.vectors(width), 2) * target.lanes - width
+        inputs = sum(math.prod(each.shape[:-1]) for each in place.declared_params[:1] if len(each.shape) > 1)
+        uses = 0 if isinstance(place.layer, Embedding) or width == 1 else math.prod(place.shape[:-1])
+        seconds += VALUE_COST * max(target.lanes - width, 0) + MULTIPLY_COST * uses * inputs * spare
+    return seconds
 
 
 def needs_exact_arithmetic(model: Model, nodes: list[Node]) -> bool:

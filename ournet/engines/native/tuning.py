@@ -11,7 +11,7 @@ MOST_THREADS = 16
 MIN_SHARD_ROWS = 4  # of a batch; fewer would leave a product's tiles mostly empty
 MIN_SHARED_ROWS = 32  # an array of weights with fewer rows is not worth cutting up
 # For a small network, two threads that each update their own weights pass the fewest cache lines between them.
-REPLICATED_BYTES, REPLICATED_BATCH = 2**17, 32
+REPLICATED_BYTES, REPLICATED_BATCH = 2**18, 32
 # However few the rows, the weights must be read. Threads can share that if a matrix is large enough.
 READING_SECONDS, SHARED_MATRIX_BYTES = 2e-10, 2**19  # for each byte
 # Waking helpers pays for a long run, by the NumPy engine's estimate, or for one that closely follows another.
@@ -32,6 +32,7 @@ PARTIAL_RATIO = 1.5  # threads sum a gradient over their own rows if its factors
 
 # Blocks of rows
 BLOCK_BYTES = 2**17  # of scratch values, well inside a second-level cache
+MAX_BLOCK_BYTES = 2**19  # the most that stays there, beside weights that fit in it too
 MIN_PRODUCT_ROWS = 8  # a whole tile, for products that get one row from each image or sequence
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.

@@ -9,6 +9,7 @@ from ournet.engines.native.ir import Value
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 LN2_HIGH = {"float": 0.693359375, "double": 6.93147180369123816490e-01}
 LN2_LOW = {"float": -2.12194440e-4, "double": 1.90821492927058770002e-10}
+CURRENT_ROUNDING = 4
 
 
 def _format(x: Value) -> tuple[int, int, str]:
@@ -34,6 +35,15 @@ def _exp_parts(x: Value) -> tuple[Value, Value]:
     r = n.times_plus(-LN2_LOW[x.element], n.times_plus(-LN2_HIGH[x.element], x))
     terms = 7 if x.element == "float" else 13
     small = r * _polynomial(r, [1 / math.factorial(power + 1) for power in range(terms)])
+    if (
+        x.code.target.cpu.has("avx512f") and x.type == x.code.vector
+    ):  # which multiplies by 2ⁿ in one instruction
+        kind, everywhere = (
+            "ps" if x.element == "float" else "pd",
+            x.code.constant(f"i{x.code.target.lanes}", -1),
+        )
+        arguments = small + 1, n, x, everywhere, x.code.constant("i32", CURRENT_ROUNDING)
+        return x.code.intrinsic(f"x86.avx512.mask.scalef.{kind}.512", x.type, *arguments), small
     # 2ⁿ is applied as two factors, so that the result can overflow to infinity and underflow to zero.
     exponents = shifted.cast("bitcast", integers) - x.like(rounder).cast("bitcast", integers) + 2 * bias
     half = exponents >> 1
