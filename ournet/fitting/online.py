@@ -90,7 +90,7 @@ class Stepper:
         model = engines.model
         if model.custom_parts and (engines.is_stale() or compiled not in engines.quick_steps.values()):
             return None
-        if model.vocabulary and not model.vocabulary.accepts(x.reshape(len(x), -1)).all():
+        if model.vocabulary and not model.vocabulary.accepts_all(x):
             return None
         return self._run(net, compiled, (x, y)) if are_plain_targets(model, y) else None
 

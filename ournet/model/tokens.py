@@ -22,17 +22,36 @@ MOVERS = (
 )  # fmt: skip
 # Input values are numbered from 1. Padding, and what a user's layer makes, are trusted.
 TRUSTED, COMPUTED = 0, -1
+FEW_VALUES, MAX_SEEN = 128, 2**16
 
 
 class Vocabulary(NamedTuple):
     columns: Array | slice  # of a flat row
     sizes: Array  # for each of those
+    seen: set[float]  # values that have passed, and would in any column
 
     def accepts(self, rows: Array) -> Array:
         """Whether each value of `rows[:, columns]` is a token. `rows` are flat, in the user's own dtype."""
         tokens = rows[:, self.columns]
         within = (tokens >= 0) & (tokens < self.sizes)
         return within & (tokens == np.floor(tokens)) if tokens.dtype.kind == "f" else within
+
+    def accepts_all(self, x: Array) -> bool:
+        """For a few values, a look among those seen before is quicker than NumPy's calls."""
+        if x.size > FEW_VALUES:
+            return bool(self.accepts(x.reshape(len(x), -1)).all())
+        values = x.ravel().tolist()
+        if self.seen.issuperset(values):
+            return True
+        passes = bool(self.accepts(x.reshape(len(x), -1)).all())
+        if (
+            passes
+            and len(self.seen) < MAX_SEEN
+            and x.size == len(x) * len(self.sizes)
+            and np.ptp(self.sizes) == 0
+        ):
+            self.seen.update(values)
+        return passes
 
 
 def vocabulary(places: Any, input_shape: Shape, dtype: np.dtype[Any]) -> Vocabulary | None:
@@ -70,4 +89,6 @@ def vocabulary(places: Any, input_shape: Shape, dtype: np.dtype[Any]) -> Vocabul
 
     through_all(places, np.arange(1, count + 1).reshape(1, *input_shape))
     columns = np.flatnonzero(np.isfinite(sizes[1:]))
-    return Vocabulary(slice(None) if len(columns) == count else columns, sizes[1:][columns].astype(np.int64))
+    return Vocabulary(
+        slice(None) if len(columns) == count else columns, sizes[1:][columns].astype(np.int64), set()
+    )

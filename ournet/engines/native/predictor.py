@@ -82,8 +82,9 @@ class NativePredictor:
         return results
 
     def _filled(self, rows: int) -> int:
-        """Four sizes to each doubling waste little work, and little compiling. A long sequence gets one."""
-        unit = 1 << max((rows - 1).bit_length() - (3 if self.estimates.calls < 256 else 0), 0)
+        """A few sizes to each doubling waste little work, and little compiling. Even ones suit a product's tiles."""
+        bits = 3 if self.estimates.calls < tuning.MANY_CALLS else 2
+        unit = 1 << max((rows - 1).bit_length() - bits, rows > 1)
         return rows if self.mixes_rows else -(-rows // unit) * unit
 
     def _seconds(self, rows: int) -> float:
@@ -91,7 +92,9 @@ class NativePredictor:
 
     def _tasks(self, rows: int, threads: int | None) -> int:
         if rows > 1:
-            return tuning.choose_tasks(threads, usable_cores(), self._seconds(rows))
+            return tuning.choose_tasks(
+                threads, usable_cores(), self._seconds(rows) * tuning.PREDICTING_EAGERNESS
+            )
         return min(
             tuning.choose_tasks(None, usable_cores(), self.reading_seconds), threads or tuning.MOST_THREADS
         )
@@ -172,9 +175,7 @@ class NativePredictor:
         words, mark = source.words, Stream.MARK
 
         def quick(held: Held, x: Array) -> Array | None:
-            if x.dtype.kind not in "fiu" or (
-                vocabulary and not vocabulary.accepts(x.reshape(rows, -1)).all()
-            ):
+            if x.dtype.kind not in "fiu" or (vocabulary and not vocabulary.accepts_all(x)):
                 return None
             with lock:
                 if held is not native.current:

@@ -56,7 +56,9 @@ MIN_SPARSE_WIDTH, MIN_SPARSE_OUTPUTS, MIN_SPARSE_BATCH = 64, 32, 64  # likewise 
 
 # Predicting
 # Threads meet after each step, so quick rows get longer ones. Slow rows get shorter ones, which compile faster.
-MAX_STEP_ROWS, LONG_STEP_SECONDS, MIN_STEP_ROWS, MAX_STEP_CALLS = 8192, 4e-3, 32, 2**16
+MAX_STEP_ROWS, LONG_STEP_SECONDS, MIN_STEP_ROWS = 8192, 4e-3, 32
+PREDICTING_EAGERNESS = 2.5  # threads meet once and exchange nothing, so they pay this much sooner
+MANY_CALLS = 2000  # a model with more, such as a long sequence's, is compiled for fewer sizes of batch
 STAGED_VALUES = 2**15  # copying up to this many costs less than telling the code where they lie
 
 # Memory
