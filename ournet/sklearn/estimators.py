@@ -59,16 +59,16 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     def predict(self, X: Any) -> Array:
         """Each row's label or, for several labels, a row of zeros and ones."""
-        outputs = self._outputs(X)
-        if outputs.shape[1] > 1 and type(self._network.loss) is BinaryLogLoss:
-            labels = (outputs > 0.5).astype(int)
+        logits = self._last_layers_output(X)  # a probability above a half is a logit above 0
+        if logits.shape[1] > 1 and type(self._network.loss) is BinaryLogLoss:
+            labels = (logits > 0).astype(int)
             return sparse.csr_array(labels) if self._has_sparse_labels else labels
         # scikit-learn needs only its binarizer, so a model that was restored by hand may have nothing else.
         owner: Any = self if hasattr(self, "classes_") else getattr(self, "_label_binarizer", self)
         classes = np.asarray(owner.classes_)
-        if outputs.shape[1] > 1:
-            return classes[outputs.argmax(axis=1)]
-        return classes[(outputs[:, 0] > 0.5) * (len(classes) - 1)]
+        if logits.shape[1] > 1:
+            return classes.take(logits.argmax(axis=1))
+        return classes.take(logits[:, 0] > 0, mode="clip")  # there may be only one class
 
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes_`."""

@@ -90,16 +90,18 @@ class Fitted(Parameters):
                     held[index] = array.copy()
 
     def _outputs(self, X: Any) -> Array:
+        output = self._last_layers_output(X)  # first, since it finds `out_activation_` for a restored model
+        return activated(self.out_activation_, output)
+
+    def _last_layers_output(self, X: Any) -> Array:
         if not self._is_plain_input(X):  # scikit-learn's checks take longer than predicting a row
             check_is_fitted(self)
             X = validate_data(self, X, reset=False, **X_RULES)
-        if WEIGHT_ATTRIBUTES.isdisjoint(vars(self)):
-            output = self._network.predict(X, engine=self.engine, threads=self.threads)
-        elif (direct := self._direct_output(X)) is not None:
-            output = direct
-        else:
-            output = self._current_network().predict(X, engine=self.engine, threads=self.threads)
-        return activated(self.out_activation_, output)
+        if vars(self).keys().isdisjoint(WEIGHT_ATTRIBUTES):
+            return self._network.predict(X, engine=self.engine, threads=self.threads)
+        if (direct := self._direct_output(X)) is not None:
+            return direct
+        return self._current_network().predict(X, engine=self.engine, threads=self.threads)
 
     def _is_plain_input(self, X: Any) -> bool:
         """Whether `X` is an array of reals that the fitted estimator can take as it is."""
@@ -123,7 +125,7 @@ class Fitted(Parameters):
     def _current_network(self) -> Network:
         """The network, after taking over whatever was edited or assigned."""
         net = vars(self).get("_network")
-        if net is not None and WEIGHT_ATTRIBUTES.isdisjoint(vars(self)):
+        if net is not None and vars(self).keys().isdisjoint(WEIGHT_ATTRIBUTES):
             return net
         if net is None or (params := self._params_like(net)) is None:
             self._restore_from_attributes()
