@@ -8,22 +8,20 @@ change between calls, and what was compiled is then thrown away.
 from __future__ import annotations
 
 import gc
+import os
 import random
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ournet.checks.settings import Settings, is_built_in
 from ournet.engines.errors import Untraceable
+from ournet.engines.watching import Key, Watch
 from ournet.model.architecture import Model
-
-CONTAINERS = (list, dict, set)
-MAX_DEPTH = 8  # of objects within a part's attributes
 
 
 def undeclared(model: Model) -> list[str]:
@@ -32,70 +30,9 @@ def undeclared(model: Model) -> list[str]:
     return [kind.__name__ for kind in kinds if vars(kind).get("pure") is not True]
 
 
-def attributes(model: Model) -> dict[tuple[Any, str], Any]:
-    """The values of users' parts' attributes, and of their classes', by the part's number and the name."""
-    return {
-        (number, name): _value(value, 0)
-        for number, part in enumerate(model.custom_parts)
-        for owner in _owners(part)
-        for name, value in vars(owner).items()
-        if not name.startswith("__") and name != "learning_rate"  # which is not traced
-    }
-
-
-def _owners(part: Any) -> list[Any]:
-    """From the farthest, so that what the part sees comes last."""
-    return [*(kind for kind in type(part).__mro__[-2::-1] if not is_built_in(kind)), part]
-
-
-def _value(value: Any, depth: int) -> Any:
-    if value is None or isinstance(value, int | float | str | np.generic):
-        return repr(value)
-    if isinstance(value, np.ndarray):
-        return value.shape, value.dtype, value.tobytes()
-    if isinstance(value, np.random.Generator):
-        return str(value.bit_generator.state)
-    if depth < MAX_DEPTH and not isinstance(value, type | FunctionType | ModuleType):
-        if isinstance(value, tuple | list | set):
-            return [_value(item, depth + 1) for item in value]
-        if isinstance(value, dict) or hasattr(value, "__dict__"):
-            items = value if isinstance(value, dict) else vars(value)
-            return type(value), [(key, _value(item, depth + 1)) for key, item in items.items()]
-    return _Same(value)
-
-
-class _Same:
-    """Equal only to one that holds the very same object."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.value is self.value
-
-
-def _contents(value: Any, depth: int = 0) -> Iterator[tuple[Any, Any]]:
-    """Each changeable thing that `value` holds, with a copy of what is in it now."""
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        yield value, value.copy()
-    elif isinstance(value, np.random.Generator):
-        yield value, value.bit_generator.state
-    elif depth <= MAX_DEPTH and not isinstance(value, type | FunctionType | ModuleType):
-        holder = value if isinstance(value, (*CONTAINERS, tuple)) else getattr(value, "__dict__", ())
-        if isinstance(holder, CONTAINERS):
-            yield holder, copy(holder)
-        for item in holder.values() if isinstance(holder, dict) else holder:
-            yield from _contents(item, depth + 1)
-
-
-def _put_back(holder: Any, contents: Any) -> None:
-    if isinstance(holder, np.random.Generator):
-        holder.bit_generator.state = contents
-    elif isinstance(holder, list | np.ndarray):
-        holder[slice(None) if isinstance(holder, list) else ...] = contents  # type: ignore[call-overload]
-    else:
-        holder.clear()
-        holder.update(contents)
+def attributes(model: Model) -> dict[Key, Any]:
+    """It differs from an earlier result if anything has changed that users' parts are seen to read."""
+    return Watch(model.custom_parts).values if model.custom_parts else {}
 
 
 @contextmanager
@@ -110,7 +47,7 @@ def tracing(model: Model, purpose: str = "the native engine cannot compile") -> 
         parts = [
             (part, frame.f_code.co_name)
             for frame, _ in traceback.walk_tb(error.__traceback__)
-            if isinstance(part := frame.f_locals.get("self"), Settings)
+            if isinstance(part := frame.f_locals.get("self"), Settings) and frame.f_code.co_name[0] != "<"
         ]
         own = [(part, method) for part, method in parts if not is_built_in(type(part))] or parts
         where = f"{type(own[-1][0]).__name__}.{own[-1][1]}" if own else getattr(error, "where", "this model")
@@ -118,62 +55,82 @@ def tracing(model: Model, purpose: str = "the native engine cannot compile") -> 
         raise Untraceable(f'{purpose} {where}: {cause}. engine="numpy" can run it') from error
 
 
+_pausing: list[bool] = []  # an entry for each call that has turned the collector off
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A long sequence makes many objects, and Python's collector would go over them again and again."""
-    collects = gc.isenabled()
+    if not gc.isenabled():
+        yield
+        return
+    _pausing.append(True)
     gc.disable()
     try:
         yield
     finally:
-        if collects:
-            gc.enable()
+        _resume_collecting()
+
+
+def _resume_collecting() -> None:
+    if _pausing:
+        _pausing.clear()
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):  # a child lacks the thread that would have done it
+    os.register_at_fork(after_in_child=_resume_collecting)
 
 
 @contextmanager
 def _unchanged(model: Model) -> Iterator[None]:
-    if not model.custom_parts:
+    parts = model.custom_parts
+    if not parts:
         yield
         return
-    before, generators = attributes(model), (np.random.get_state(), random.getstate())
-    classes = {kind: dict(vars(kind)) for part in model.custom_parts for kind in _owners(part)[:-1]}
-    held = [[value for name, value in own.items() if not name.startswith("__")] for own in classes.values()]
-    contents = list(_contents((*model.custom_parts, *(value for values in held for value in values))))
+    watch, generators = Watch(parts), (np.random.get_state(), random.getstate())
+    before, undoing = watch.values, watch.undoing()
     try:
         yield
     finally:
         after = attributes(model)
-        changed = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
-        if changed:
-            for holder, earlier in contents:
-                _put_back(holder, earlier)
-            for kind, own in classes.items():
-                for name in [name for name, value in vars(kind).items() if own.get(name) is not value]:
-                    setattr(kind, name, own[name]) if name in own else delattr(kind, name)
-        draws = _value((np.random.get_state(), random.getstate()), 0) != _value(generators, 0)
+        changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+        for undo in undoing if changed else ():
+            undo()
+        # Another thread may have drawn, so a part that is declared pure is suspected only if its code says so.
+        is_suspect = undeclared(model) or _method_with(parts, "random")
+        draws = is_suspect and _flat(np.random.get_state(), random.getstate()) != _flat(*generators)
         if draws:
             np.random.set_state(generators[0])
             random.setstate(generators[1])
     if changed:
         number, name = changed[0]
-        raise _blaming(
-            [model.custom_parts[number]], name, f"its attribute {name!r} to keep state, which it changes"
-        )
-    if draws and undeclared(model):  # if all are declared, another thread must have drawn
-        raise _blaming(model.custom_parts, "random", "random numbers that are not from mode.uniform")
+        raise _blaming([parts[number]], name, f"{name!r} to keep state, which compiled code would not change")
+    if draws:
+        raise _blaming(parts, "random", "random numbers that are not from mode.uniform")
 
 
-def _blaming(parts: list[Any], name: str, what: str) -> Untraceable:
-    """An error for the first method that mentions `name`."""
-    error = Untraceable(what)
+def _flat(numpy_state: Any, python_state: Any) -> tuple[Any, ...]:
+    values = numpy_state if isinstance(numpy_state, tuple) else (str(numpy_state),)
+    return *(np.asarray(value).tolist() for value in values), python_state
+
+
+def _method_with(parts: list[Any], name: str) -> str | None:
+    """The first of users' methods that mentions `name`."""
     methods = (
         f"{type(part).__name__}.{method}"
         for part in parts
-        for kind in _owners(part)[-2::-1]
+        for kind in type(part).__mro__
+        if not is_built_in(kind)
         for method, function in vars(kind).items()
         if isinstance(function, FunctionType)
         and not method.startswith("__")
-        and name in function.__code__.co_names
+        and name in (*function.__code__.co_names, *function.__code__.co_freevars)
     )
-    vars(error)["where"] = next(methods, " or ".join(dict.fromkeys(type(part).__name__ for part in parts)))
+    return next(methods, None)
+
+
+def _blaming(parts: list[Any], name: str, what: str) -> Untraceable:
+    error, kinds = Untraceable(what), dict.fromkeys(type(part).__name__ for part in parts)
+    vars(error)["where"] = _method_with(parts, name) or " or ".join(kinds)
     return error

@@ -8,9 +8,9 @@ from scipy import sparse
 
 import ournet as nn
 from ournet import Dense, Network
-from ournet.data.reading import read_data, read_inputs
-from ournet.engines.native.predictor import NativePredictor
-from ournet.engines.native.trainer import NativeEngine
+from ournet.data.reading import read_inputs
+from ournet.engines.outputs import LAST
+from tests.ournet.native.programs import compiled, routines_of
 
 
 def wide(rows, width):
@@ -57,15 +57,14 @@ def test_large_images_are_predicted_a_few_at_a_time():
 def test_shorter_native_steps_give_the_same_predictions(monkeypatch):
     monkeypatch.setattr("ournet.engines.native.predictor.STEP_VALUES", 100)
     net, x = Network([Dense(2)], 5), np.random.default_rng(0).random((43, 5))
-    assert NativePredictor(net.model, net.layers, net.variables).step_rows == 16
+    assert compiled(net).predictor(net.variables, LAST).step_rows == 16
     np.testing.assert_allclose(net.predict(x, engine="native"), net.predict(x, engine="numpy"), atol=1e-6)
 
 
 def test_a_large_window_is_compiled_in_short_passes():
     x, y = np.random.default_rng(0).random((2, 12, 12, 2)), np.eye(2)
     net, twin = (Network([nn.Conv2D(2, 1), nn.MaxPooling2D(12), nn.Flatten()], x.shape[1:]) for _ in "ab")
-    with NativeEngine(net.model, net.variables, read_data(net.model, x, y), 2, 1) as engine:
-        formulas = [kernel[1] for kernel in engine.programs[2].kernels if kernel[0].__name__ == "fused"]
+    formulas = [routine[1] for routine in routines_of(net, x, y, 2, 1) if routine[0].__name__ == "fused"]
     assert max(len(formula.operations) for formula in formulas) == 256
     net.fit(x, y, engine="native")
     twin.fit(x, y, engine="numpy")

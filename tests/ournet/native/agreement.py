@@ -8,7 +8,7 @@ def results(case, x, y, engine, dtype, **options):
     history = net.fit(x, y, engine=engine, **options)
     assert history.engine == engine
     accuracy = [] if history.accuracy is None or dtype == "float32" else [history.accuracy]
-    predictions = [net.predict(rows, engine=engine) for rows in (x, x[:1])]
+    predictions = [net.predict(rows, engine=engine, threads=options.get("threads")) for rows in (x, x[:1])]
     return [history.loss, *accuracy, *net.variables.arrays(), *predictions]
 
 

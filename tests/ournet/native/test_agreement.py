@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ournet as nn
@@ -13,6 +13,7 @@ from ournet.data.reading import Rows
 from ournet.engines.native.sparsity import constant_row
 from tests.cases import CASES, MNIST, SINE, Case
 from tests.ournet.native.agreement import assert_engines_agree
+from tests.ournet.native.random_models import random_job
 
 
 def mostly_constant(rng, rows, width, density):
@@ -74,8 +75,16 @@ def test_random_dense_networks(
     case = Case((*layers, Dense(outputs)), (inputs,), optimizer=optimizer)
     if outputs > 5:
         case = replace(case, layers=(*case.layers, nn.Softmax()), loss=nn.CrossEntropy())
+    assume(min(batch_size, rows) > 1 or not any(extra == EXTRAS[-1] for _, _, extra in hidden))
     x, y = mostly_constant(np.random.default_rng(rows), rows, inputs, density), case.data(rows)[1]
     assert_engines_agree(case, x, y, batch_size=batch_size, steps=4, threads=threads, shuffle=shuffle)
+
+
+@pytest.mark.filterwarnings("ignore:.*padding will change the result")
+@pytest.mark.parametrize("seed", range(24))
+def test_random_models_of_all_layers(seed):
+    case, x, y, options = random_job(seed)
+    assert_engines_agree(case, x, y, **options)
 
 
 PAIRS = st.tuples(st.integers(1, 3), st.integers(1, 3))

@@ -14,9 +14,10 @@ import psutil
 import pytest
 
 import ournet as nn
-from ournet import SGD, Dense, training
+from ournet import SGD, Dense
 from ournet.data.batches import Batches
 from ournet.engines.native import jit, runtime, trainer
+from ournet.fitting import training
 from tests.cases import SINE, Case
 
 

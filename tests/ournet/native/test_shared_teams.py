@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from ournet import Dense
-from ournet.engines.native import runtime, tracing
+from ournet.engines.native import predictor, runtime
 from ournet.engines.native.target import Target, host_cpu
 from tests.cases import Case
 
@@ -21,7 +21,7 @@ ROWS = WIDE.data(20)[0].astype(np.float32)[:, None]
 
 @pytest.fixture(autouse=True)
 def eager_helpers_on_three_cores(monkeypatch):
-    monkeypatch.setattr(tracing, "usable_cores", lambda: 3)
+    monkeypatch.setattr(predictor, "usable_cores", lambda: 3)
     monkeypatch.setattr(runtime, "LONG_SECONDS", 0)
     runtime.close_shared_teams()
     yield
@@ -129,7 +129,7 @@ def test_predicting_goes_on_across_a_fork_and_while_python_exits():
 
 def test_a_long_run_calls_back_a_helper_that_was_just_leaving():
     arrivals, may_leave = threading.Semaphore(0), threading.Event()
-    team, no_steps = runtime.Team(Target.of(host_cpu(), np.dtype("float32")), 2), np.zeros(1, np.int64)
+    team, no_steps = runtime.Team(Target.of(host_cpu(), np.dtype("float32")), 2, True), np.zeros(1, np.int64)
     team._helpers = [runtime.Helper(lambda: (arrivals.release(), may_leave.wait()))]
     try:
         team.run(no_steps.ctypes.data, seconds=1)

@@ -7,15 +7,14 @@ import pytest
 
 import ournet as nn
 from ournet import Dense
-from ournet.data.reading import read_data
 from ournet.engines.native import jit, target
-from ournet.engines.native.kernels.copies import transfer
-from ournet.engines.native.kernels.one_row import row_product
-from ournet.engines.native.kernels.product import dot_products
+from ournet.engines.native.routines.copies import transfer
+from ournet.engines.native.routines.one_row import row_product
+from ournet.engines.native.routines.product import dot_products
 from ournet.engines.native.target import Cpu, Target
-from ournet.engines.native.trainer import NativeEngine
-from tests.cases import Case
+from tests.cases import CASES, Case
 from tests.ournet.native.agreement import assert_engines_agree
+from tests.ournet.native.programs import routines_of
 
 HOST = target.host_cpu()
 SPARSE = Case(
@@ -31,8 +30,14 @@ IMAGES = replace(
 )
 
 
+TEXT = replace(
+    CASES["masked-transformer"],
+    layers=(*CASES["masked-GRU"].layers[:2], nn.Residual([nn.MultiHeadAttention(2, 3)]), Dense(3)),
+)
+
+
 def data(case):
-    x, y = case.data(80)
+    x, y = case.data(320)
     return x * (x > 1), y
 
 
@@ -42,7 +47,7 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
     if not HOST.is_x86 or not all(HOST.has(feature[1:]) for feature in features.split(",")):
         pytest.skip(f"this CPU cannot run {features}")
     monkeypatch.setattr(target, "host_cpu", lambda: Cpu(HOST.triple, name, features))
-    for case in (SPARSE, IMAGES):
+    for case in (SPARSE, IMAGES, TEXT):
         assert_engines_agree(case, *data(case), dtype, batch_size=80, steps=3, threads=2)
     wide = Case((Dense(99, "relu"), Dense(101), Dense(1)), (130,))
     assert_engines_agree(wide, *data(wide), dtype, batch_size=1, steps=3)
@@ -59,16 +64,15 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
     ],
     ids=["sse2", "avx512", "neon"],
 )
-def test_every_kernel_compiles_without_library_calls(cpu, present, absent):
-    kernels = {}
-    for case in (SPARSE, IMAGES):
-        net = case.network("float32")
-        with NativeEngine(net.model, net.variables, read_data(net.model, *data(case)), 80, 2) as engine:
-            kernels.update(dict.fromkeys(engine.programs[80].kernels))
-    assert {write.__name__ for write, *_ in kernels} >= {"product", "sparse_product", "fused", "move", "work"}
-    kernels[row_product, True] = kernels[dot_products,] = None
-    kernels[transfer, "load_checked", 0] = kernels[transfer, "load_checked", 3] = None
-    named = {f"kernel{number}": kernel for number, kernel in enumerate(kernels)}
+def test_every_routine_compiles_without_library_calls(cpu, present, absent):
+    routines = {}
+    for case in (SPARSE, IMAGES, TEXT):
+        routines.update(dict.fromkeys(routines_of(case.network("float32"), *data(case), 80, 2)))
+    expected = {"product", "sparse_product", "fused", "take", "add_at", "transpose", "work"}
+    assert {write.__name__ for write, *_ in routines} >= expected
+    routines[row_product, True] = routines[dot_products,] = None
+    routines[transfer, "load_checked", 0] = routines[transfer, "load_checked", 3] = None
+    named = {f"routine{number}": routine for number, routine in enumerate(routines)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
     assert present in assembly
     assert absent not in assembly
