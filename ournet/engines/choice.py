@@ -19,6 +19,7 @@ from ournet.data.reading import Data, Rows
 from ournet.engines import numpy_engine
 from ournet.engines.errors import Untraceable
 from ournet.engines.estimates import Estimates
+from ournet.engines.forks import compiler_lock
 from ournet.engines.outputs import LAST, Output
 from ournet.engines.purity import attributes, undeclared
 from ournet.engines.threads import blas_threads
@@ -89,12 +90,11 @@ class Engines:
     def _native(self, variables: Variables) -> Compiled:
         if self._compiled is None:
             try:
-                from ournet.engines.native.compiled import Compiled
+                with compiler_lock:
+                    from ournet.engines.native.compiled import Compiled
 
-                self._compiled, self._attributes = (
-                    Compiled(self.model, self.estimates, variables),
-                    attributes(self.model),
-                )
+                    self._compiled = Compiled(self.model, self.estimates, variables)
+                self._attributes = attributes(self.model)
             except (ImportError, OSError, RuntimeError) as error:  # no llvmlite, or it does not know this CPU
                 raise Untraceable(
                     f'the native engine cannot start here ({error}). engine="numpy" can run'

@@ -5,6 +5,8 @@ import pytest
 
 import ournet as nn
 from ournet import Dense, Network
+from tests.cases import Case
+from tests.ournet.native.agreement import assert_engines_agree
 
 X = np.random.default_rng(0).standard_normal((12, 3))
 Y = X[:, :2]
@@ -114,3 +116,57 @@ def test_a_layer_that_mixes_rows_is_not_given_padded_batches():
 
     with pytest.raises(nn.Untraceable, match="differs from NumPy's"):
         network(Centre()).predict(X, engine="native")
+
+
+class Gaussian(nn.Loss):
+    """The output is a mean and a log-variance, and the target is one number."""
+
+    pure = True
+
+    def value(self, output, target):
+        mean, log_variance = output[:, :1], output[:, 1:]
+        return ((log_variance + (target - mean) ** 2 * np.exp(-log_variance)) / 2).sum(axis=-1)
+
+    def gradient(self, output, target):
+        error, precision = output[:, :1] - target, np.exp(-output[:, 1:])
+        return np.concatenate([error * precision, (1 - error**2 * precision) / 2], axis=1)
+
+
+def test_a_loss_with_targets_of_another_width_compiles():
+    nn.check_gradients(Gaussian(), (2,), target_shape=(1,))
+    assert_engines_agree(Case((Dense(2),), (3,), Gaussian()), X, Y[:, :1], batch_size=5, epochs=2, threads=2)
+
+
+class Lookup(nn.Layer):
+    def parameters(self, input_shape):
+        return (nn.Parameter((5, 1), "glorot_uniform"),)
+
+    def forward(self, x, params, mode):
+        return params[0][x.astype(int)][..., 0], x
+
+    def gradients(self, delta, params, x):
+        table = np.zeros_like(params[0])
+        np.add.at(table, x.astype(int), delta[..., None])
+        return (table,)
+
+
+class LooksUpOnlyBackwards(Lookup):
+    def forward(self, x, params, mode):
+        return x * 0, x
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@pytest.mark.parametrize("bad", [5, -6, 2**31, 2**32 + 1, -(2**40), 1e30])
+def test_an_index_out_of_bounds_is_an_error_that_changes_nothing(engine, bad):
+    good = np.arange(-5.0, 5).repeat(4).reshape(20, 2)
+    x = np.where(np.arange(40).reshape(20, 2) == 37, bad, good)
+    for layers in ([Lookup()], [LooksUpOnlyBackwards()], [Times(1), nn.Embedding(5, 1), nn.Flatten()]):
+        net = Network(layers, 2, dtype="float64")
+        before, expected = net.get_weights(), net.predict(good, engine="numpy")
+        with pytest.raises(IndexError, match="out of bounds"):
+            net.fit(x, good, batch_size=10, engine=engine, threads=2, shuffle=False)
+        if type(layers[0]) is not LooksUpOnlyBackwards:
+            with pytest.raises(IndexError, match="out of bounds"):
+                net.predict(x, engine=engine)
+        np.testing.assert_equal(net.get_weights(), before)
+        np.testing.assert_array_equal(net.predict(good, engine=engine), expected)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Iterable
 from functools import cache
 from itertools import count
@@ -11,6 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from ournet.engines.forks import compiler_lock
 from ournet.engines.native.ir import Code
 from ournet.engines.native.target import Cpu, Target
 
@@ -20,9 +19,6 @@ Routine = tuple[Any, ...]
 Call = tuple[Routine, list[int]]  # and its arguments
 
 _addresses: dict[tuple[Target, Routine], int] = {}
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):  # a child must not start with LLVM half way through something
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _serial = count()  # no name is used twice, even if Ctrl-C cuts its compiling short
 
 
@@ -35,7 +31,7 @@ def for_values(code: Code, itemsize: int, write: Any, *settings: Any) -> None:
 def addresses(target: Target, routines: Iterable[Routine]) -> dict[Routine, int]:
     """Where each routine's machine code lies."""
     wanted = dict.fromkeys(routines)
-    with _lock:
+    with compiler_lock:
         missing = [routine for routine in wanted if (target, routine) not in _addresses]
         if missing:
             names = {f"routine{next(_serial)}": routine for routine in missing}
