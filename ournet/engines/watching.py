@@ -24,6 +24,7 @@ from ournet.schedules import Schedule
 Key = tuple[int, str]  # a part's number, and the name of the attribute or variable
 PLAIN = (type(None), int, float, complex, str, bytes, range, np.generic)
 COLLECTIONS = (tuple, list, dict, set, deque)
+NEVER_TRACED = ("parameters", "state", "output_shape", "expand", "init")  # methods that only set a part up
 
 
 class Watch:
@@ -70,7 +71,7 @@ class Watch:
             return found | {f"{thing.__name__}'s defaults": thing.__defaults__}
         if isinstance(thing, type):
             own = vars(thing) if thing.__module__ in self.modules else {}
-            return {name: own[name] for name in own if not name.startswith("__") or name == "__call__"}
+            return {name: value for name, value in own.items() if _may_be_traced(name, value)}
         if isinstance(thing, ModuleType | Logger) or str(type(thing).__module__).startswith("ournet.engines"):
             return {}
         found = {name: getattr(thing, name) for name in _slots_of(type(thing)) if hasattr(thing, name)}
@@ -104,6 +105,12 @@ class Watch:
                 delattr(cell, "cell_contents") if value is missing else setattr(cell, "cell_contents", value)
             else:
                 thing.__globals__.pop(name) if value is missing else thing.__globals__.update({name: value})
+
+
+def _may_be_traced(name: str, value: Any) -> bool:
+    if name.startswith("__"):
+        return name == "__call__"
+    return name not in NEVER_TRACED or not isinstance(value, FunctionType)
 
 
 def _summary(thing: Any, has_contents: bool) -> Any:

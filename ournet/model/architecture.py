@@ -13,7 +13,7 @@ import numpy as np
 from ournet.checks.models import require_probabilities
 from ournet.checks.settings import column_names, instance, is_built_in, one_of, whole_number
 from ournet.initializers import INITIALIZERS, initialize
-from ournet.layers import Dropout, Layer, MultiHeadAttention, Parameter, Sequential
+from ournet.layers import Bidirectional, Dropout, Layer, MultiHeadAttention, Parameter, Sequential
 from ournet.layers.affine import activation_name
 from ournet.layers.blocks import EMPTY, stack
 from ournet.losses import ClassLoss, Loss
@@ -78,6 +78,7 @@ class Model:
         self.penalties = [(at, rule) for at in self.trained if (rule := declared[at].regularizer) is not None]
         parts = [
             *(place.layer for place in self.places),
+            *(place.layer.layer for place in self.places if isinstance(place.layer, Bidirectional)),
             loss,
             optimizer,
             *(rule for _, rule in self.penalties),

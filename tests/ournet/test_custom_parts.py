@@ -98,11 +98,13 @@ def test_training_follows_a_setting_that_a_callback_changes(engine):
 
 def test_auto_validates_on_numpy_if_only_training_can_be_traced(monkeypatch):
     class Rounded(Scale):
+        pure = True
+
         def forward(self, x, params, mode):
             assert mode.training or isinstance(x, np.ndarray)
             return x if mode.training else np.round(x), x
 
-    monkeypatch.setattr("ournet.engines.choice.COMPILE_COST", 0)
+    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda *args: 0)
     net = network(Rounded())
     history = net.fit(X, Y, validation_data=(X, Y))
     assert history.engine == "native"
@@ -114,8 +116,11 @@ def test_a_layer_that_mixes_rows_is_not_given_padded_batches():
         def function(self, x):
             return x - x.mean(axis=0)
 
-    with pytest.raises(nn.Untraceable, match="differs from NumPy's"):
-        network(Centre()).predict(X, engine="native")
+    net = network(Centre())
+    for x in (X, X[:11], X[:1]):
+        np.testing.assert_allclose(
+            net.predict(x, engine="native"), net.predict(x, engine="numpy"), atol=1e-12
+        )
 
 
 class Gaussian(nn.Loss):

@@ -96,6 +96,8 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
             return FUNCTIONS[ADD_AT](*inputs)
         if method != "__call__":
             raise Untraceable(f"np.{ufunc.__name__}.{method}")
+        if any(isinstance(array, np.ndarray) for array in options.get("out", ())):
+            raise Untraceable("a change in place to a plain array (write `a = a + b` for `a += b`)")
         if options:
             raise Untraceable(f"np.{ufunc.__name__} in place, or with {', '.join(options)}=")
         return self.__array_function__(ufunc, (), inputs, {})
@@ -161,7 +163,9 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     __mul__, __rmul__, __imul__ = _operators(np.multiply)
     __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
     __bool__ = _refusal("an `if` on an array's value (np.where can be traced)")
-    __array__ = __float__ = __int__ = __index__ = _refusal("a conversion to a plain array or number")
+    __array__ = __float__ = __int__ = __index__ = _refusal(
+        "a conversion to a plain array or number, as in np.array(pieces) or plain[t] = piece (np.stack can be traced)"
+    )
     __setitem__ = _refusal("an assignment into an array (collect the pieces in a list, and np.stack them)")
 
 

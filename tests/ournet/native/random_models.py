@@ -46,7 +46,7 @@ class Draw(random.Random):
             lambda: [self.dense(self.size()), self.dense(shape[-1])],
             lambda: [nn.Dropout(0.25)],
             lambda: [nn.BatchNormalization(epsilon=0.1), nn.Tanh()],
-            lambda: [nn.LayerNormalization(epsilon=0.1)],
+            lambda: [nn.LayerNormalization(epsilon=0.1) if shape[-1] > 1 else nn.SiLU()],
             lambda: [nn.Reshape((-1,)), nn.Softplus(), nn.Reshape(shape)],
             lambda: [nn.Columns(self.choices(range(shape[-1]), k=self.size(9))), self.dense(shape[-1])],
         ]
@@ -77,7 +77,11 @@ class Draw(random.Random):
 
     def changing(self, shape):
         """Layers that suit rows of this shape."""
-        window = self.randint(1, 3), self.randint(1, 2), self.one("same", "valid" if min(shape) > 2 else "same")
+        window = (
+            self.randint(1, 3),
+            self.randint(1, 2),
+            self.one("same", "valid" if min(shape) > 2 else "same"),
+        )
         options, keeps_steps = {"activation": "tanh", **self.weights()}, self.one(False, True)
         by_axes = {
             1: [self.dense(self.size()), self.dense(self.size()), nn.RepeatVector(self.size(5))],
@@ -102,7 +106,10 @@ class Draw(random.Random):
 
     def case(self):
         steps, tokens, padded = self.size(9), 0, False
-        shape, layers = self.one((self.size(),), (steps, self.size()), (steps, self.size(9), self.size(9))), []
+        shape, layers = (
+            self.one((self.size(),), (steps, self.size()), (steps, self.size(9), self.size(9))),
+            [],
+        )
         if self.random() < 0.25:
             shape, tokens, padded = (steps + 1,), self.one(3, 40, 1000), self.one(False, True)
             layers = [nn.Embedding(tokens, self.size(), "glorot_uniform", mask_zero=padded)]

@@ -72,7 +72,7 @@ def with_an_unknown_cpu(monkeypatch):
 
 @pytest.mark.parametrize("machine", [without_llvmlite, with_an_unknown_cpu])
 def test_auto_stays_on_numpy_where_the_native_engine_cannot_start(monkeypatch, machine):
-    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda self: 0)
+    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda *args: 0)
     net, (x, y) = SINE.network(), SINE.data(8)
     machine(monkeypatch)
     history = net.fit(x, y, validation_data=(x, y))

@@ -34,7 +34,7 @@ class WithLists(Elman):
     def backpropagate(self, delta, params, saved):
         (W, U, b), (x, hs) = params, saved
         dW, dU, db = np.zeros_like(W), np.zeros_like(U), np.zeros_like(b)
-        dh, dx = np.zeros_like(hs[0]), []
+        dh, dx = np.zeros_like(hs[-1]), []
         for t in reversed(range(x.shape[1])):
             dh += delta[:, t]
             da = dh * (1 - hs[t + 1] ** 2)
@@ -68,28 +68,29 @@ class InColumns(Elman):
         return np.stack(dx[::-1], axis=1), (dweights.T[:-UNITS], dweights.T[-UNITS:], db)
 
 
-class FillingArrays(Elman):
+class WithDictionaries(Elman):
+    """Keeps each step's values by its number, and leaves the kernels' gradients until after the loop."""
+
     def forward(self, x, params, mode):
         W, U, b = params
-        rows, steps, _ = x.shape
-        h = np.zeros_like(x, shape=(rows, steps + 1, UNITS))  # h[:, -1] is the state before the first step
-        for t in range(steps):
-            h[:, t] = np.tanh(x[:, t, :] @ W + h[:, t - 1] @ U + b)
-        return h[:, :-1], (x, h)
+        h, from_x = {-1: np.zeros_like(x, shape=(len(x), UNITS))}, x @ W + b
+        for t in range(x.shape[1]):
+            h[t] = np.tanh(from_x[:, t, :] + h[t - 1] @ U)
+        states = np.concatenate([each[:, None] for each in h.values()], axis=1)
+        return states[:, 1:], (x, states)
 
     def backpropagate(self, delta, params, saved):
-        (W, U, _), (x, h) = params, saved
-        dx, dh, (dW, dU, db) = np.zeros_like(x), 0, map(np.zeros_like, params)
+        (W, U, _), (x, states) = params, saved
+        dh, da = 0, {}
         for t in range(x.shape[1] - 1, -1, -1):
-            da = (delta[:, t] + dh) * (1 - np.square(h[:, t]))
-            dx[:, t], dh = da @ W.T, da @ U.T
-            dW += x[:, t].T @ da
-            dU += h[:, t - 1].T @ da
-            db += da.sum(0)
-        return dx, (dW, dU, db)
+            da[t] = (delta[:, t] + dh) * (1 - np.square(states[:, t + 1]))
+            dh = da[t] @ U.T
+        sums = np.stack([da[t] for t in sorted(da)], axis=1)
+        dW, dU = ((each.mT @ sums).sum(0) for each in (x, states[:, :-1]))
+        return sums @ W.T, (dW, dU, sums.sum((0, 1)))
 
 
-@pytest.mark.parametrize("style", [WithLists, InColumns, FillingArrays])
+@pytest.mark.parametrize("style", [WithLists, InColumns, WithDictionaries])
 @pytest.mark.parametrize(("batch_size", "threads"), [(1, 1), (UNITS, 1), (17, 3)])
 def test_each_style_compiles_and_equals_the_built_in_layer(style, batch_size, threads):
     own, built_in = (
@@ -109,7 +110,7 @@ def test_a_cell_that_starts_from_float64_zeros_keeps_a_float32_network():
     assert_engines_agree(case, *case.data(21), "float32", batch_size=16, threads=2)
 
 
-@pytest.mark.parametrize("layer", [nn.GRU(UNITS, return_sequences=True), WithLists(), FillingArrays()])
+@pytest.mark.parametrize("layer", [nn.GRU(UNITS, return_sequences=True), WithLists()])
 def test_ten_times_the_length_takes_about_ten_times_the_memory(monkeypatch, layer):
     monkeypatch.setattr("ournet.engines.native.memory.SLAB_BYTES", 0)  # its steps would hide the growth
 

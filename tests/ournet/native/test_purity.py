@@ -21,7 +21,7 @@ CALLS = 0
 
 @pytest.fixture(autouse=True)
 def compiling_is_free(monkeypatch):
-    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda self: 0)
+    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda *args: 0)
     yield
     GLOBAL[:] = [1.0]
 
@@ -97,7 +97,7 @@ def running_mean(self, x):
     return 1
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "both ways"])  # which copies its layer
+@every_kind
 @pytest.mark.parametrize("pure", [False, True])
 def test_a_running_mean_on_self_is_refused_and_auto_runs_it_on_numpy(kind, pure):
     (part, net), (twin_part, twin) = (made(kind, running_mean, mean=0.0, pure=pure) for _ in "ab")
@@ -160,7 +160,7 @@ def test_a_rare_random_choice_is_never_frozen(source, pure):
     assert net.fit(X, Y).engine == "numpy"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@every_kind
 def test_training_follows_an_attribute_that_a_callback_changes(kind):
     def trained(engine, factor):
         part, net = made(kind, lambda self, x: self.t, t=1.0, pure=True)
@@ -217,6 +217,24 @@ def test_a_second_fit_trains_and_validates_with_a_changed_global(pure, held_out_
     np.testing.assert_allclose(scores("native"), scores("numpy"), 1e-12)
 
 
+def test_what_only_sets_a_part_up_may_change_without_a_new_trace():
+    rng = np.random.default_rng(0)
+    _, net = made("layer", lambda self, x: 1, pure=True, parameters=lambda self, shape: rng and ())
+    net.predict(X, engine="native")
+    rng.random()
+    assert not net.engines.is_stale()
+
+
+@every_kind
+def test_single_steps_follow_a_changed_attribute(kind):
+    (part, net), (twin_part, twin) = (made(kind, lambda self, x: self.t, t=1.0, pure=True) for _ in "ab")
+    for t in (1.0, 1.0, 1.0, 0.5, 0.5):
+        part.t = twin_part.t = t
+        net.train_on_batch(X, Y, engine="native")
+        twin.train_on_batch(X, Y, engine="numpy")
+    assert_same_weights(net, twin)
+
+
 def test_a_part_may_log_and_hold_its_network_and_is_traced_once(caplog):
     part, net = made("layer", lambda self, x: self.log.warning("traced") or 1, pure=True)
     part.log, part.net, part.itself = logging.getLogger("own"), net, part
@@ -229,12 +247,10 @@ def test_a_part_may_log_and_hold_its_network_and_is_traced_once(caplog):
 
 @every_kind
 def test_what_cannot_be_traced_is_named_by_part_and_method(kind):
-    _, net = made(kind, None, pure=True)
-
     def factor(self, x):
         return np.median(x)
 
-    type(_).factor = factor
+    _, net = made(kind, factor, pure=True)
     with pytest.raises(nn.Untraceable, match=r"Own\.factor: it uses np\.median"):
         net.fit(X, Y, engine="native")
     assert "np.median" in net.fit(X, Y).engine_reason

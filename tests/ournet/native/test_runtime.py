@@ -68,6 +68,13 @@ def test_the_callers_floating_point_mode_is_restored():
     assert np.float32(1e-38) / np.float32(100) > 0
 
 
+def test_built_in_layers_flush_denormal_numbers_on_every_thread():
+    net = nn.Network([nn.Rescaling(1e-20)], 1)
+    x = np.full((64, 1), 1e-20, np.float32)
+    assert net.predict(x, engine="numpy").all()
+    assert not net.predict(x, engine="native", threads=2).any()
+
+
 def test_a_thousand_fits_leak_no_memory_or_threads():
     case = Case((Dense(3),))
     x, y = case.data(64)

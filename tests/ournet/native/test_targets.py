@@ -7,8 +7,8 @@ import pytest
 
 import ournet as nn
 from ournet import Dense
-from ournet.engines.native import jit, target
-from ournet.engines.native.routines.copies import transfer
+from ournet.engines.native import jit, program, target
+from ournet.engines.native.routines.copies import keep, transfer
 from ournet.engines.native.routines.one_row import row_product
 from ournet.engines.native.routines.product import dot_products
 from ournet.engines.native.target import Cpu, Target
@@ -58,23 +58,25 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
 @pytest.mark.parametrize(
     ("cpu", "present", "absent"),
     [
-        (Cpu("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), "mulps", "ymm"),
-        (Cpu("x86_64-pc-windows-msvc", "skylake-avx512", "+avx,+avx2,+fma,+avx512f"), "%zmm31", "chkstk"),
-        (Cpu("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla", "expf"),
+        (Cpu("x86_64-unknown-linux-gnu", "x86-64", "+sse2"), ["mulps", "pause", "ldmxcsr"], "ymm"),
+        (Cpu("x86_64-pc-windows-msvc", "skylake-avx512", "+avx,+avx2,+fma,+avx512f"), ["%zmm31"], "chkstk"),
+        (Cpu("aarch64-unknown-linux-gnu", "generic", "+neon"), ["fmla", "isb", "FPCR"], "expf"),
     ],
     ids=["sse2", "avx512", "neon"],
 )
-def test_every_routine_compiles_without_library_calls(cpu, present, absent):
+def test_every_routine_compiles_without_library_calls(monkeypatch, cpu, present, absent):
+    monkeypatch.setattr(target, "host_cpu", lambda: cpu)
+    monkeypatch.setattr(program, "addresses", lambda target, routines: dict.fromkeys(routines, 0))
     routines = {}
     for case in (SPARSE, IMAGES, TEXT):
         routines.update(dict.fromkeys(routines_of(case.network("float32"), *data(case), 80, 2)))
     expected = {"product", "sparse_product", "fused", "take", "add_at", "transpose", "work"}
     assert {write.__name__ for write, *_ in routines} >= expected
-    routines[row_product, True] = routines[dot_products,] = None
+    routines[row_product, True] = routines[dot_products,] = routines[keep,] = None
     routines[transfer, "load_checked", 0] = routines[transfer, "load_checked", 3] = None
     named = {f"routine{number}": routine for number, routine in enumerate(routines)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))
-    assert present in assembly
+    assert all(instruction in assembly for instruction in present)
     assert absent not in assembly
     lines = [line.split() for line in assembly.splitlines()]
     assert not [line for line in lines if line[:1] in (["bl"], ["callq"]) and not line[1].startswith("*")]

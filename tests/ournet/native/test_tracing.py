@@ -10,6 +10,8 @@ from tests.ournet.native.agreement import assert_engines_agree
 
 
 class Apply(nn.Activation):
+    pure = True
+
     def __init__(self, function):
         self.apply = function
 
@@ -58,6 +60,7 @@ def test_nan_and_infinity_come_through_as_in_numpy(function):
         lambda x: x**3 + (x * x + 1) ** -1.5 + x**0,
         lambda x: ((x > 0) & ~(x > 1) | (x < -1)) * x + ((x > 0) * (x < 2) + (x > 1)),
         lambda x: np.logaddexp(x, 0) * np.arange(21),
+        lambda x: x[:, ::-1] - x.max(axis=0) * np.ones(x.shape),
         lambda x: np.dot(x, np.tri(21)) + np.zeros_like(x),
         lambda x: (
             np.where(x.reshape(-1, 3, 7).argmax(-1) > 2, 1.0, x[:, :].reshape(-1, 3, 7).sum(-1))
@@ -71,8 +74,20 @@ def test_numpy_idioms(function):
 
 
 def in_place(x):
-    x += 1
+    x[:, :1] += 1
     return x
+
+
+def adding_to_zeros(x):
+    total = np.zeros(x.shape)
+    total += x
+    return total
+
+
+def filling_zeros(x):
+    y = np.zeros(x.shape)
+    y[:, 0] = x[:, 0]
+    return y
 
 
 @pytest.mark.parametrize(
@@ -82,11 +97,10 @@ def in_place(x):
         (lambda x: np.sort(x, axis=1), "np.sort"),
         (lambda x: x if x.sum() > 0 else -x, "`if`"),
         (np.asarray, "conversion"),
-        (lambda x: x[:, ::-1], "slicing"),
         (lambda x: x.cumsum(axis=1), "cumsum"),
         (in_place, "in place"),
-        (lambda x: x - x.max(axis=0), "np.max along axis 0"),
-        (lambda x: x * np.ones(x.shape), "broadcasting"),
+        (adding_to_zeros, "a = a \\+ b"),
+        (filling_zeros, "np.stack"),
     ],
 )
 def test_what_cannot_be_traced_is_named_and_auto_falls_back(monkeypatch, function, cause):
@@ -94,7 +108,7 @@ def test_what_cannot_be_traced_is_named_and_auto_falls_back(monkeypatch, functio
     x, y = case.data(16)
     with pytest.raises(nn.Untraceable, match=f"Apply.function.*{cause}"):
         case.network().fit(x, y, engine="native")
-    monkeypatch.setattr("ournet.engines.choice.COMPILE_COST", 0)
+    monkeypatch.setattr("ournet.engines.estimates.Estimates.compile_seconds", lambda *args: 0)
     assert case.network().fit(x, y).engine == "numpy"
 
 
@@ -102,7 +116,7 @@ def test_randomness_that_a_trace_would_freeze_is_refused():
     rng = np.random.default_rng(0)
     case = Case((Dense(4), Apply(lambda x: x * rng.random(4)), Dense(3)))
     net = case.network()
-    with pytest.raises(nn.Untraceable, match=r"differs from NumPy.*Apply"):
+    with pytest.raises(nn.Untraceable, match=r"Apply.*'rng'"):
         net.fit(*case.data(16), engine="native")
     assert net.position.step == 0
 
