@@ -1,8 +1,8 @@
 """What a trace can and cannot know about users' own parts.
 
 A trace runs a part's code once. It misses whatever else that code depends on or changes, and no test can
-prove that there is nothing. So `auto` traces only parts that declare `pure = True`. Their attributes may still
-change between calls, and what was compiled is then thrown away.
+prove that there is nothing. So `auto` traces only parts that declare `pure = True`. Their attributes may
+still change between calls, and what was compiled is then thrown away.
 """
 
 from __future__ import annotations
@@ -97,7 +97,7 @@ def _unchanged(model: Model) -> Iterator[None]:
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
         for undo in undoing if changed else ():
             undo()
-        # Another thread may have drawn, so a part that is declared pure is suspected only if its code says so.
+        # Another thread may have drawn, so a part declared pure is suspected only if its code says so.
         is_suspect = undeclared(model) or _method_with(parts, "random")
         draws = is_suspect and _flat(np.random.get_state(), random.getstate()) != _flat(*generators)
         if draws:

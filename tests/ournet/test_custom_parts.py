@@ -111,12 +111,23 @@ def test_auto_validates_on_numpy_if_only_training_can_be_traced(monkeypatch):
     assert history.epochs[0]["val_loss"] == net.evaluate(X, Y, engine="numpy")["loss"]
 
 
-def test_a_layer_that_mixes_rows_is_not_given_padded_batches():
-    class Centre(nn.Activation):
-        def function(self, x):
-            return x - x.mean(axis=0)
+@pytest.mark.parametrize(
+    "mix",
+    [
+        lambda x, mode: x - x.mean(axis=0),
+        lambda x, mode: x - x.sum(),
+        lambda x, mode: x @ (x.T @ x),
+        lambda x, mode: x[::-1],
+        lambda x, mode: x / len(x),
+        lambda x, mode: x * mode.uniform(x.T).T,
+    ],
+)
+def test_a_layer_that_mixes_rows_is_not_given_padded_batches(mix):
+    class Mixing(nn.Layer):
+        def forward(self, x, params, mode):
+            return mix(x, mode), None
 
-    net = network(Centre())
+    net = network(Mixing())
     for x in (X, X[:11], X[:1]):
         np.testing.assert_allclose(
             net.predict(x, engine="native"), net.predict(x, engine="numpy"), atol=1e-12

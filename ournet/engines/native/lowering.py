@@ -71,7 +71,10 @@ class Lowering(Builder):
     def mixes_rows(self) -> bool:
         """Whether anything reads another of the batch's rows than its own."""
         reads = (pair for each in self.operations for pair in zip(each.inputs, each.nest.own, strict=False))
-        return any(view.layout.domain.batched and not is_own for view, is_own in reads)
+        sums = (each for each in self.operations if each.output.buffer.kind == "partial")
+        return any(view.layout.domain.batched and not is_own for view, is_own in reads) or any(
+            each.nest.domain.batched for each in sums
+        )
 
     def lower(self, nodes: list[Node], results: list[Node], inputs: Mapping[Any, View]) -> None:
         self._readers.update([*results, *(source for node in nodes for source in node.inputs)])

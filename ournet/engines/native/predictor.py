@@ -53,7 +53,20 @@ class NativePredictor:
         self.order = np.arange(0)  # kept, since counting the rows takes as long as a tiny network does
         self._staged: dict[tuple[int, int], tuple[Array, Array, Array, Array]] = {}
         # A user's layer may let a row depend on the others. It must then get the very parts that NumPy would.
-        self.mixes_rows = bool(model.custom_parts) and self._lower(like, 5, 1, True).mixes_rows
+        self.mixes_rows = bool(model.custom_parts) and self._depends_on_batch(like)
+
+    def _depends_on_batch(self, like: Variables) -> bool:
+        """Whether a row's result may depend on the other rows, on their number, or on its place among them."""
+        traces = (trace_forward(self.model, like, rows, self.wanted) for rows in (5, 7))
+        one, other = (graph.needed_for(results) for graph, results in traces)
+        return (
+            [node.op for node in one] != [node.op for node in other]
+            or any(
+                a.op == "uniform" or (a.op == "constant" and a.detail.tobytes() != b.detail.tobytes())
+                for a, b in zip(one, other, strict=True)
+            )
+            or self._lower(like, 5, 1, True).mixes_rows
+        )
 
     def predict(self, variables: Variables, x: Rows, threads: int | None) -> list[Array]:
         if self.mixes_rows:

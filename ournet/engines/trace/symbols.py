@@ -164,7 +164,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
     __bool__ = _refusal("an `if` on an array's value (np.where can be traced)")
     __array__ = __float__ = __int__ = __index__ = _refusal(
-        "a conversion to a plain array or number, as in np.array(pieces) or plain[t] = piece (np.stack can be traced)"
+        "a conversion to a plain array or number, as in `plain[t] = piece` (np.stack can join pieces)"
     )
     __setitem__ = _refusal("an assignment into an array (collect the pieces in a list, and np.stack them)")
 

@@ -15,6 +15,8 @@ from tests.cases import CASES, MNIST, SINE, Case
 from tests.ournet.native.agreement import assert_engines_agree
 from tests.ournet.native.random_models import random_job
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*padding will change the result")
+
 
 def mostly_constant(rng, rows, width, density):
     return rng.standard_normal((rows, width)) * (rng.random((rows, width)) < density) + rng.normal(size=width)
@@ -80,7 +82,6 @@ def test_random_dense_networks(
     assert_engines_agree(case, x, y, batch_size=batch_size, steps=4, threads=threads, shuffle=shuffle)
 
 
-@pytest.mark.filterwarnings("ignore:.*padding will change the result")
 @pytest.mark.parametrize("seed", range(24))
 def test_random_models_of_all_layers(seed):
     case, x, y, options = random_job(seed)

@@ -1,4 +1,4 @@
-"""A fork while another thread is inside the native engine, and a machine on which that engine cannot start."""
+"""A fork while another thread is inside the native engine, and machines on which it cannot start."""
 
 import os
 import subprocess

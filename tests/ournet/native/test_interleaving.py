@@ -54,7 +54,8 @@ def test_any_order_of_calls_gives_what_numpy_gives(seed):
         call, start, threads = draw.choice(CALLS), draw.randrange(30), draw.choice([1, 2, 2])
         rows = slice(start, start + draw.choice([3, 33, 33]))
         found, expected = (
-            call(net, X[rows], Y[rows], {"engine": engine, "threads": threads}) for engine, net in nets.items()
+            call(net, X[rows], Y[rows], {"engine": engine, "threads": threads})
+            for engine, net in nets.items()
         )
         if expected is not None:
             np.testing.assert_allclose(found, expected, atol=1e-9)
