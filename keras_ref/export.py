@@ -45,6 +45,8 @@ def to_keras(
         result = (kind if is_plain else OWN_PRECISION[kind])(*contents, name=TWIN_NAME)
         for label, layer in builder.twins.items():
             layer.set_weights(net.get_weights(label))
+            for inner in layer._flatten_layers():  # those made after their owner do not have its flag
+                inner.trainable = layer.trainable
             if isinstance(layer, keras.layers.Normalization):
                 layer.finalize_state()  # it computes with copies of its weights
         if "loss" not in compile_options:

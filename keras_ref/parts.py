@@ -99,7 +99,6 @@ def twin(part: Any, masked: bool = False, **extra: Any) -> Any:
 def _layer(kind: Any, arguments: dict[str, Any], masked: bool) -> Any:
     for name in ("use_causal_mask", "mean", "variance"):  # an argument of the call, and two weights
         arguments.pop(name, None)
-    trainable = arguments.pop("trainable")
     if "activation" in arguments:
         arguments["activation"] = _exact(arguments["activation"])
     if "data_format" in inspect.signature(kind.__init__).parameters:
@@ -111,7 +110,6 @@ def _layer(kind: Any, arguments: dict[str, Any], masked: bool) -> Any:
         layer = additions.KEEPING_MASK[kind](**arguments)
     if kind is keras.layers.MultiHeadAttention and keras.config.floatx() == "float64":
         layer._inverse_sqrt_key_dim = np.float64(layer._inverse_sqrt_key_dim)  # as for _ROUNDED
-    layer.trainable = trainable  # only the setter reaches the layers inside
     return layer
 
 

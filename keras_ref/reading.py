@@ -15,6 +15,7 @@ from keras_ref.backend import keras
 from keras_ref.parts import TWINS, Unsupported, twin
 from ournet.initializers import INITIALIZERS
 from ournet.layers.activations import ACTIVATIONS
+from ournet.layers.affine import Affine
 
 _OURS = {theirs: ours for ours, theirs in TWINS.items()}
 _OURS |= {theirs: getattr(ournet, name) for name, theirs in WITH_UNIT_COLUMNS.items()}
@@ -23,6 +24,7 @@ _WITH_PLAIN_CONFIG = (keras.losses.Loss, keras.Regularizer)  # their attributes 
 _WITHOUT_EFFECT = ("name", "seed", "unroll", "use_cudnn")
 # Once there are weights, Keras asks them and not the layer. An initializer has done its work.
 _ASKED_OF_WEIGHTS = ("dtype", "trainable", "initializer", "_regularizer", "_constraint")
+ALIKE_EVERYWHERE = ("relu", "sigmoid", "tanh", "softmax", "silu", "softplus")  # such as `tf.nn.relu`
 _NOT_READ = ("name", "trainable", "use_causal_mask", "mean", "variance")  # these keep their defaults here
 
 
@@ -31,6 +33,8 @@ def part(theirs: Any, rank: int = 0, settled: Collection[str] = ()) -> Any:
     kind = _OURS.get(type(theirs))
     if kind is None:
         raise Unsupported(f"{getattr(theirs, '__name__', type(theirs).__name__)} is not supported")
+    if kind is ournet.ReLU and theirs.negative_slope and (theirs.max_value, theirs.threshold) == (None, 0):
+        return ournet.LeakyReLU(theirs.negative_slope)
     if kind is ournet.Bidirectional:
         return _bidirectional(theirs, rank)
     fields = [field.name for field in dataclasses.fields(kind)]
@@ -53,12 +57,27 @@ def last_axis(axis: Any, rank: int) -> Any:
     return -1 if axes in ([-1], [rank - 1]) else axis if axes else None
 
 
-def activation_of(layer: Any) -> str:
-    if layer.activation is gelu64:
+def activation_layers(function: Any, rank: int) -> tuple[ournet.Layer, ...]:
+    """For what `activation=` took: a function, or a layer without weights."""
+    if not isinstance(function, keras.Layer):
+        return ACTIVATIONS[_activation(function)]
+    if type(function) is keras.layers.Activation:
+        return activation_layers(function.activation, rank)
+    layer = part(function, rank)
+    if not isinstance(layer, ournet.Activation):
+        raise Unsupported(f"{type(function).__name__} as an activation is not supported")
+    return (layer,)
+
+
+def _activation(function: Any) -> str:
+    if function is gelu64:
         return "gelu"
-    name = next((name for name in ACTIVATIONS if keras.activations.get(name) is layer.activation), None)
+    shown = getattr(function, "__name__", type(function).__name__)
+    library = getattr(function, "__module__", "").partition(".")[0]
+    if library in ("keras", "tensorflow", "jax") and shown.removesuffix("_v2") in ALIKE_EVERYWHERE:
+        return shown.removesuffix("_v2")
+    name = next((name for name in ACTIVATIONS if keras.activations.get(name) is function), None)
     if name is None:
-        shown = getattr(layer.activation, "__name__", layer.activation)
         raise Unsupported(f"the activation {shown} is not supported")
     return name
 
@@ -85,7 +104,10 @@ def _argument(theirs: Any, name: str, rank: int) -> Any:
     if name == "normalize_columns":
         return type(theirs) in WITH_UNIT_COLUMNS.values()
     if name == "activation":
-        return None if activation_of(theirs) == "linear" else activation_of(theirs)
+        is_apart = isinstance(theirs.activation, keras.Layer) and issubclass(_OURS[type(theirs)], Affine)
+        return (
+            None if is_apart or _activation(theirs.activation) == "linear" else _activation(theirs.activation)
+        )
     if name == "axis":
         return last_axis(theirs.axis, rank)
     if name == "learning_rate":
@@ -123,7 +145,7 @@ def _require_plain_weights(layer: Any, fields: Collection[str]) -> None:
 
 
 def _initializer(layer: Any, option: str) -> str | None:
-    given = keras.initializers.get(layer.get_config()[option])
+    given = keras.initializers.get(getattr(layer, option, None) or getattr(layer, f"_{option}"))
     name = next((name for name in INITIALIZERS if _alike(keras.initializers.get(name), given)), None)
     if name is None:
         shown = getattr(given, "__name__", type(given).__name__)

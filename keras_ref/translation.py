@@ -1,21 +1,19 @@
 """From a Keras model's chain of calls and forks to layers and blocks."""
 
-import inspect
 from itertools import count
 from typing import Any
 
 import ournet
 from keras_ref.backend import MODELS, keras
+from keras_ref.calls import call_options, in_forced_mode, merge_of
 from keras_ref.graph import Chain, Fork, Node, Structure, graph_of, masked_inputs
 from keras_ref.operations import operation_layers
-from keras_ref.parts import BRANCH_SUFFIX, COPY_SUFFIX, MERGES, Unsupported
-from keras_ref.reading import activation_of, last_axis, part
-from ournet.layers.activations import ACTIVATIONS
+from keras_ref.parts import BRANCH_SUFFIX, COPY_SUFFIX, Unsupported
+from keras_ref.reading import activation_layers, part
+from ournet.layers.affine import Affine, activation_name
 from ournet.layers.base import DropsMask
 
 Layers = list[ournet.Layer]
-_MERGES = {kind: name for name, kind in MERGES.items()}
-_MERGING_OPERATIONS = {"Add": "add", "Multiply": "multiply", "Concatenate": "concatenate"}
 
 
 class LayerError(Unsupported):
@@ -57,7 +55,7 @@ class Translation:
 
     def _block(self, fork: Fork) -> ournet.Layer:
         operation, tensors = fork.merge.operation, fork.merge.input_tensors
-        merge = _merge(fork)
+        merge = merge_of(fork)
         is_layer = isinstance(operation, keras.Layer) and not fork.is_part
         name = self._name(operation) if is_layer else None
         masked, before, branches, masks = self._masked, len(self.twins), [], []
@@ -92,7 +90,7 @@ class Translation:
         if not isinstance(operation, keras.Layer):
             layers = operation_layers(node)
         else:
-            options, outer = _call_options(node), self._training
+            options, outer = call_options(node), self._training
             self._training = options.pop("training", outer)
             is_model = type(operation) in MODELS
             layers = self._nested(operation) if is_model else self._layer(operation, len(x.shape), options)
@@ -122,7 +120,7 @@ class Translation:
             layer = layer.layer  # it acts on the last axis anyway
         ours: Any = ournet.Sequential([])
         if type(layer) is keras.layers.Activation:
-            (ours,) = ACTIVATIONS[activation_of(layer)] or (ours,)
+            (ours,) = activation_layers(layer.activation, rank) or (ours,)
         elif type(layer) is not keras.layers.Identity:
             ours = part(layer, rank)
         if len(flags) > 1 or (type(layer) is keras.layers.BatchNormalization and flags != {layer.trainable}):
@@ -137,8 +135,14 @@ class Translation:
             raise Unsupported("mask_zero on one token for each row is not supported")
         if layer.weights or isinstance(ours, ournet.Normalization):
             self.twins[name] = layer
-        ours = _in_forced_mode(ours.changed(name=name, trainable=flags.pop()), self._training)
-        return [*ours.expand(), *[ournet.Flatten()] * (rank == 1 and isinstance(ours, ournet.Embedding))]
+        ours = in_forced_mode(ours.changed(name=name, trainable=flags.pop()), self._training)
+        if isinstance(ours, Affine):
+            following = activation_layers(layer.activation, rank)
+            return [
+                ours.changed(activation=None),
+                *(one.changed(name=activation_name(name)) for one in following),
+            ]
+        return [ours, ournet.Flatten()] if rank == 1 and isinstance(ours, ournet.Embedding) else [ours]
 
     def _require_plain(self, model: Any) -> None:
         for layer in model._flatten_layers():
@@ -161,58 +165,3 @@ class Translation:
         name = next(name for name in numbered if name not in self._names)
         self._names.add(name)
         return name
-
-
-def _merge(fork: Fork) -> str:
-    operation = fork.merge.operation
-    kind = type(operation)
-    is_operation = not isinstance(operation, keras.Layer) and kind.__module__.startswith("keras.")
-    merge = _MERGING_OPERATIONS.get(kind.__name__) if is_operation else _MERGES.get(kind)
-    if merge is None:
-        raise Unsupported(f"{kind.__name__} on several tensors is not supported")
-    arguments = keras.tree.flatten([fork.merge.arguments.args, fork.merge.arguments.kwargs])
-    if len(arguments) != len(fork.merge.input_tensors):
-        raise Unsupported("merging with a constant is not supported")
-    if merge == "concatenate" and last_axis(operation.axis, len(fork.merge.outputs[0].shape)) != -1:
-        raise Unsupported(f"axis={operation.axis} is not supported: branches join along the last axis")
-    if (merge == "average" and fork.is_part) or (
-        merge == "concatenate" and _ends(fork) != sorted(_ends(fork))
-    ):
-        raise Unsupported("it merges skips that cross, which is not supported")
-    return merge
-
-
-def _ends(fork: Fork) -> list[int]:
-    """The merge's inputs, in the order in which the nested forks would join them."""
-    ends = []
-    for chain, at in zip(fork.branches, fork.inputs, strict=True):
-        ends += _ends(chain[-1]) if chain and isinstance(chain[-1], Fork) and chain[-1].is_part else [at]
-    return ends
-
-
-def _call_options(node: Node) -> dict[str, Any]:
-    """The arguments of a layer's call, other than its input, that are not at their defaults."""
-    parameters = inspect.signature(node.operation.call).parameters
-    given = dict(zip(parameters, node.arguments.args, strict=False)) | dict(node.arguments.kwargs)
-    x = given.pop(next(iter(parameters)), None)
-    if type(node.operation) is keras.layers.MultiHeadAttention:
-        others = [given.pop(name, None) for name in ("value", "key")]
-        if any(other is not None and other is not x for other in others):
-            raise Unsupported("attention to another tensor is not supported: call it as layer(x, x)")
-    return {
-        name: value
-        for name, value in given.items()
-        if value is not None and (value is not False or name == "training")
-    }
-
-
-def _in_forced_mode(layer: Any, training: bool | None) -> Any:
-    if training is None:
-        return layer
-    if isinstance(layer, ournet.Bidirectional):
-        return layer.changed(layer=_in_forced_mode(layer.layer, training))
-    rate = "rate" if isinstance(layer, ournet.Dropout) else "dropout"
-    drops = getattr(layer, rate, 0)
-    if (drops and training) or (isinstance(layer, ournet.BatchNormalization) and layer.trainable):
-        raise Unsupported(f"calling it with training={training} is not supported")
-    return layer.changed(**{rate: 0.0}) if drops else layer

@@ -187,6 +187,7 @@ FROZEN = {
     "frozen-block": frozen(
         nn.Residual([Dense(6), nn.BatchNormalization(), nn.Dropout(0.25)], trainable=False, name="base")
     ),
+    "frozen-attention": sequence(nn.MultiHeadAttention(2, 3, trainable=False)),
     "frozen-GRU": sequence(nn.Bidirectional(nn.GRU(3), "sum", trainable=False)),
 }
 CASES = {

@@ -68,7 +68,10 @@ class BatchNormalization(Standardising):
         """Each input also moves μ and σ², which takes away δ's mean and its part along x̂."""
         if saved.statistics:
             along_values, total = self.gradients(delta, params, saved)
-            through_mean, through_variance = total / saved.count, saved.values * (along_values / saved.count)
+            values = saved.values
+            if saved.real is not None:  # the small term in the count leaves their mean not quite 0
+                values = values - sum_rows(thinned(values, saved.real)) / saved.count
+            through_mean, through_variance = total / saved.count, values * (along_values / saved.count)
             delta = delta - thinned(through_mean, saved.real) - thinned(through_variance, saved.real)
         return delta * (params[0] * saved.inverse_deviation)
 

@@ -219,7 +219,7 @@ LAYERS = {
     "<lambda>": lambda: layers.Activation(lambda x: x),
     "mixed_float16": lambda: layers.Dense(2, dtype="mixed_float16"),
     "max_value": lambda: layers.ReLU(max_value=6),
-    "negative_slope": lambda: layers.ReLU(negative_slope=0.1),
+    "threshold": lambda: layers.ReLU(threshold=0.1),
     "noise_shape": lambda: layers.Dropout(0.5, noise_shape=(1, 4)),
     "center": lambda: layers.BatchNormalization(center=False),
     "gamma_regularizer": lambda: layers.BatchNormalization(gamma_regularizer="l2"),
@@ -304,9 +304,14 @@ def test_a_model_without_weights_is_refused():
         from_keras(keras.Sequential([layers.Dense(2)]))
 
 
-def test_a_foreign_initializer_is_named_and_its_weights_are_kept():
-    model = sequential(layers.Dense(2, kernel_initializer=keras.initializers.RandomUniform(-1, 1)))
-    with pytest.warns(UserWarning, match="RandomUniform"):
+def threes(shape, dtype=None):
+    return keras.ops.full(shape, 3, dtype)
+
+
+@pytest.mark.parametrize("initializer", [keras.initializers.RandomUniform(-1, 1), threes])
+def test_a_foreign_initializer_is_named_and_its_weights_are_kept(initializer):
+    model = sequential(layers.Dense(2, kernel_initializer=initializer))
+    with pytest.warns(UserWarning, match="RandomUniform|threes"):
         assert_same_weights(from_keras(model), model, 0)
 
 

@@ -32,6 +32,11 @@ def gates_and_sums(x):
     return layers.Average()([x, gated, x * ops.tanh(Dense(4)(x))]) + Dense(4)(x)
 
 
+def objects_for_names(x):
+    x = through(x, Dense(4, layers.LeakyReLU(0.25)), Dense(4, layers.Activation("tanh")), Dense(4, ops.silu))
+    return through(x, layers.ReLU(negative_slope=0.125), Dense(3), layers.Activation(layers.ELU(0.5)))
+
+
 def sum_with_a_shared_start(x):
     a = Dense(4, "tanh")(x)
     return ops.concatenate([layers.add([a, x, Dense(4)(a)]), 3 - x], axis=-1)
@@ -113,6 +118,7 @@ def masked_nested(x):
 FLAT = [
     wide_and_deep,
     gates_and_sums,
+    objects_for_names,
     sum_with_a_shared_start,
     nested_with_repeated_names,
     fine_tuning,
@@ -194,6 +200,7 @@ REFUSED = [
     ("several outputs", lambda x: layers.GRU(2, return_state=True)(x)[1]),
     ("a constant", lambda x: layers.Add()([x, ops.ones((1, 3, 4))])),
     ("mask_zero", lambda x: layers.Embedding(3, 2, mask_zero=True)(x[:, 0, 0])),
+    ("PReLU", lambda x: Dense(2, layers.PReLU())(x)),
     ("Maximum", lambda x: layers.maximum([x, Dense(4)(x)])),
     ("Subtract", lambda x: x - Dense(4)(x)),
     ("operation Mean", lambda x: ops.mean(x, axis=1)),

@@ -12,7 +12,7 @@ from tests.cases import Case
 from tests.differences import assert_gradients_match_differences
 from tests.keras_ref.parity import assert_agrees, assert_close, keras_run
 
-WIDTH, SEEDS = 3, range(12)
+WIDTH, SEEDS = 3, range(18)
 
 
 def random_layer(rng, is_sequence):
