@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.contenders.base import Task, even_share
 from experiments.contenders.keras_fit import KerasFit
-from experiments.contenders.parts import convolves
+from experiments.contenders.parts import convolves, uses
 
 MOST_STEPS_PER_EXECUTION = 500
 MOST_STACKED_BYTES = 2**22
@@ -19,7 +19,9 @@ class KerasJaxTrainer(KerasFit):
         )
         if len(task.x) % task.batch_size:  # a group that holds the short batch runs step by step
             most = min(most, task.steps_per_epoch // 8)
-        if convolves(task.net):  # XLA's convolutions are much slower inside a loop
+        if convolves(task.net) or uses(
+            task.net, "Conv1D"
+        ):  # XLA's convolutions are much slower inside a loop
             most = 1
         per_execution = even_share(task.steps, most) if most >= 4 else 1
         super().__init__(task, per_execution, logits=True)

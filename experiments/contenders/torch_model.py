@@ -113,17 +113,20 @@ def _recur(run: Pass, layer: Any, x: Any, kernel: Any, recurrent: Any, *bias: An
 
 
 def _attend(run: Pass, layer: Any, x: Any, *weights: Any) -> Any:
-    *kernels, last = weights[::2] if layer.use_bias else weights
-    biases = (torch.cat(weights[1:6:2]).flatten(), weights[7]) if layer.use_bias else (None, None)
-    projected = functional.linear(x, torch.cat(kernels, 1).flatten(1).T, biases[0])
-    q, k, v = (part.transpose(1, 2) for part in projected.unflatten(2, (3, layer.num_heads, -1)).unbind(2))
+    kernels, biases = (weights[::2], weights[1::2]) if layer.use_bias else (weights, [None] * 4)
+    q, k, v = (
+        functional.linear(x, kernel.flatten(1).T, None if bias is None else bias.flatten())
+        .unflatten(2, (layer.num_heads, -1))
+        .transpose(1, 2)
+        for kernel, bias in zip(kernels[:3], biases, strict=False)
+    )
     visible, causal = None, layer.use_causal_mask
     if run.mask is not None:
         real, visible = run.mask[:, None, :, None], run.mask[:, None, None]
         visible = visible & torch.ones(x.shape[1], x.shape[1], dtype=torch.bool).tril() if causal else visible
         q, visible, causal = q * real, visible | ~real, False  # padding looks at every step alike
     mixed = functional.scaled_dot_product_attention(q, k, v, visible, layer.dropout * run.training, causal)
-    return functional.linear(mixed.transpose(1, 2).flatten(2), last.flatten(0, 1).T, biases[1])
+    return functional.linear(mixed.transpose(1, 2).flatten(2), kernels[3].flatten(0, 1).T, biases[3])
 
 
 class Pass(forward.Pass):

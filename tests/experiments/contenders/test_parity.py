@@ -107,6 +107,7 @@ def test_keras_on_jax_does_the_same_work():
         "from tests.experiments.contenders.parity import *;"
         "assert_same_work('keras-jax', 'classifier', rows=133, dtype='float32');"
         "assert_same_work('keras-jax', 'binary', rows=400, steps=43);"
+        "assert_same_work('keras-jax', 'padded text', rows=16, steps=4, dtype='float32');"
         "trainer = assert_same_work('keras-jax', 'regressor', steps=40, shuffle=True);"
         "assert_trains_on_without_compiling(trainer);"
         "import keras; assert keras.backend.backend() == 'jax'"
