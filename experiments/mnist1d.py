@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -44,7 +45,7 @@ def draw_accuracy(records: Records, figure: Figure) -> None:
     for index, name in enumerate(names):
         runs = records.finished[records.finished.contender == name]
         rows = runs.variant.map(list(PUBLISHED).index) + 0.8 * ((index + 0.5) / len(names) - 0.5)
-        style = dict(contender_style(name, names), linestyle="", markevery=None)
+        style: dict[str, Any] = dict(contender_style(name, names), linestyle="", markevery=None)
         axes.plot(100 * runs.test_accuracy, rows, **style)
     axes.set(xlabel="Test accuracy (%)", xlim=(0, 100))
     axes.invert_yaxis()

@@ -5,8 +5,6 @@ trainer = make_trainer(Task(net, x, y, batch_size=32, steps=1000))
 trace = trainer.train()
 """
 
-from __future__ import annotations
-
 import importlib
 import os
 from collections.abc import Callable, Mapping

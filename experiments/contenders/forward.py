@@ -55,7 +55,13 @@ class Pass:
             outputs.append(self.through(stack, x))
             masks.append(self.mask)
         self.mask = None if any(mask is None for mask in masks) else reduce(operator.or_, masks)
-        return self.merged(getattr(node.layer, "merge", "add"), outputs)
+        if (merge := getattr(node.layer, "merge", "add")) != "multiply":
+            return self.merged(merge, outputs)
+        factors = [self.filled(y, mask, 1) for y, mask in zip(outputs, masks, strict=True)]
+        return self.filled(self.merged(merge, factors), self.mask, 0)
+
+    def filled(self, x: Any, mask: Any, padding: float) -> Any:
+        return x if mask is None else self.xp.where(mask[..., None], x, padding)
 
     def merged(self, merge: str, outputs: list[Any]) -> Any:
         if merge == "concatenate":
@@ -102,7 +108,7 @@ def _both_ways(run: Pass, layer: Any, x: Any, *weights: Any) -> Any:
     if not inner.return_sequences:
         return run.merged(MERGE_MODES[layer.merge_mode], [ahead, back])
     y = run.merged(MERGE_MODES[layer.merge_mode], [ahead, run.xp.flip(back, (1,))])
-    return y if run.mask is None else y * run.mask[..., None]
+    return run.filled(y, run.mask, 0)
 
 
 def _upsample(run: Pass, layer: Any, x: Any) -> Any:

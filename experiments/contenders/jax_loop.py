@@ -1,7 +1,5 @@
 """Hand-written JAX: many steps in one `lax.scan`, or a jitted step in a loop where that is faster."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from functools import partial

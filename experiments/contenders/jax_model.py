@@ -98,6 +98,8 @@ def _attend(run: Pass, layer: Any, x: Any, *weights: Any) -> Any:
     if run.mask is not None:
         scores = jnp.where(run.mask[:, None, :, None] & run.mask[:, None, None], scores, HIDDEN)
     mixed = jnp.einsum("bhqk,bkhd->bqhd", run.dropped(jax.nn.softmax(scores), layer.dropout), v)
+    if layer.dropout and run.mask is not None:  # only then does Keras give padding no attention at all
+        mixed = mixed * run.mask[..., None, None]
     return jnp.einsum("bthd,hdo->bto", mixed, kernels[3]) + biases[3]
 
 

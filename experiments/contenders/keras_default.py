@@ -1,7 +1,5 @@
 """Keras on TensorFlow as people write it: `compile`, then `fit` on arrays, with every default."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import tensorflow as tf

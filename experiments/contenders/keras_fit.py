@@ -4,8 +4,6 @@ Keras logs running means, from which a late, small loss cannot be recovered in f
 here keep the latest values instead, which is no more work than keeping a mean.
 """
 
-from __future__ import annotations
-
 import time
 from abc import abstractmethod
 from collections import defaultdict
@@ -14,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from experiments.contenders.base import Progress, Task, Trace, Trainer, no_progress
-from experiments.contenders.parts import classifies
+from experiments.contenders.parts import classifies, scores_masked_steps
 from keras_ref import keras, precision, to_keras
 from keras_ref.backend import get_keras_mask
 from ournet import BinaryCrossEntropy
@@ -101,8 +99,10 @@ class KerasFit(Trainer):
         net, dtype = task.net, str(task.net.dtype)
         self.per_execution = per_execution
         loss = net.model.trained_loss if logits else net.loss
+        # On JAX, a mask reaches Keras's loss but not its metrics.
+        is_scored = classifies(net) and not (keras.config.backend() == "jax" and scores_masked_steps(net))
         with precision(dtype):
-            metrics = [LatestAccuracies(per_execution, dtype, loss)] if classifies(net) else None
+            metrics = [LatestAccuracies(per_execution, dtype, loss)] if is_scored else None
             self.model = to_keras(
                 net,
                 one_hot=task.is_one_hot,

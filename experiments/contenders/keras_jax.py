@@ -1,7 +1,5 @@
 """Keras on JAX, with many steps per execution wherever stacking their batches is cheap."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from experiments.contenders.base import Task, even_share

@@ -1,7 +1,5 @@
 """Keras on TensorFlow at its fastest: many steps per execution, cached batches, and XLA where it pays."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """ournet, through the calls that any user makes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

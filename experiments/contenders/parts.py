@@ -45,6 +45,13 @@ def uses(net: Network, *kinds: str) -> bool:
     return any(kind(place.layer) in kinds for place in net.model.places)
 
 
+def scores_masked_steps(net: Network) -> bool:
+    masks = uses(net, "Masking") or any(
+        getattr(place.layer, "mask_zero", False) for place in net.model.places
+    )
+    return masks and len(net.model.shapes[-1]) > 1
+
+
 def convolves(net: Network) -> bool:
     return uses(net, "Conv2D", "Conv2DTranspose")
 

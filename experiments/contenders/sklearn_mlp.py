@@ -1,7 +1,5 @@
 """scikit-learn's MLP, set to do Keras's arithmetic."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

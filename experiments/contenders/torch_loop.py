@@ -1,7 +1,5 @@
 """Eager PyTorch on tensors in memory, with its fused optimizers and no data loader."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

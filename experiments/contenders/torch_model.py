@@ -126,6 +126,8 @@ def _attend(run: Pass, layer: Any, x: Any, *weights: Any) -> Any:
         visible = visible & torch.ones(x.shape[1], x.shape[1], dtype=torch.bool).tril() if causal else visible
         q, visible, causal = q * real, visible | ~real, False  # padding looks at every step alike
     mixed = functional.scaled_dot_product_attention(q, k, v, visible, layer.dropout * run.training, causal)
+    if layer.dropout and run.mask is not None:  # only then does Keras give padding no attention at all
+        mixed = mixed * real
     return functional.linear(mixed.transpose(1, 2).flatten(2), kernels[3].flatten(0, 1).T, biases[3])
 
 

@@ -30,8 +30,8 @@ from tests.experiments.contenders.parity import (
 )
 
 SHUFFLED_WITH_SHORT_BATCH = {"rows": 37, "shuffle": True}
-# Peers draw their own dropout, and take no penalty.
-LEFT_OUT = ("Embedding", "LSTM", "frozen", "frozen-block")
+# Peers draw their own dropout, and take no penalty or clipping.
+LEFT_OUT = ("Embedding", "Embedding-Adam", "LSTM", "frozen", "frozen-block")
 LAYER_CASES = {
     name: case
     for name, case in (IMAGES_AND_ROWS | BLOCKS | SEQUENCES | MASKS | FROZEN).items()
