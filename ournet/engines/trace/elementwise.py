@@ -67,7 +67,7 @@ def _broadcast(like: Symbol, name: str, inputs: tuple[Node, ...], dtype: Any, we
     return Symbol(like.graph, like.graph.add(name, inputs, shape, dtype), weak)
 
 
-def _typed_for(ufunc: np.ufunc, *operands: Any) -> list[Symbol]:
+def typed_for(ufunc: np.ufunc, *operands: Any) -> list[Symbol]:
     """The operands in the types that this function would compute in, to build it from others."""
     first, (_, takes, _, weak) = first_symbol(operands), _resolved(ufunc, operands)
     return [Symbol(first.graph, first.node_for(*pair), weak) for pair in zip(operands, takes, strict=True)]
@@ -89,9 +89,12 @@ def copy(x: Symbol) -> Symbol:
     return Symbol(x.graph, x.node, x.weak)
 
 
+FUNCTIONS[np.astype] = Symbol.astype
+
+
 @traces(np.square)
 def square(x: Symbol) -> Symbol:
-    (x,) = _typed_for(np.square, x)
+    (x,) = typed_for(np.square, x)
     return x * x
 
 
@@ -104,12 +107,17 @@ def reciprocal(x: Symbol) -> Symbol:
 
 @traces(np.power)
 def power(x: Any, exponent: Any) -> Symbol:
+    if type(x) is not Symbol and not np.ndim(x) and 0 < x < math.inf and x != 1:
+        base, exponent = typed_for(np.power, x, exponent)
+        if base.dtype.kind == "f" and 0 < base.node.detail < math.inf and base.node.detail != 1:
+            return _through_logarithm(base, exponent)
     value = math.nan if type(exponent) is Symbol or np.ndim(exponent) else float(exponent)
-    if abs(2 * value) not in range(2 * MAX_POWER + 1):
-        raise Untraceable(f"np.power, unless to a constant whole or half number up to {MAX_POWER}")
+    if not abs(value) <= MAX_POWER:
+        raise Untraceable(f"np.power, unless of a positive number, or to a number up to {MAX_POWER}")
     if x.dtype == BOOL and value == 2:
         raise Untraceable("the square of a truth value")  # its type depends on how it is written
-    x, _ = _typed_for(np.power, x, exponent)
+    x, exponent = typed_for(np.power, x, exponent)
+    value = float(exponent.node.detail)  # as it is rounded to x's type
     if value == 0.5:
         return np.sqrt(x)
     if value < 0 and x.dtype == INT:
@@ -117,20 +125,29 @@ def power(x: Any, exponent: Any) -> Symbol:
     factors = [x if value > 0 else 1 / x] * int(abs(value))
     if value % 1 == 0:
         return copy(reduce(operator.mul, factors)) if value else np.ones_like(x)
-    root = np.sqrt(x) + 0.0  # −0 has the root +0
-    product = reduce(operator.mul, factors, root if value > 0 else 1 / root)
-    return where(x == -math.inf, math.inf if value > 0 else 0.0, abs(product))
+    if value % 0.5:
+        product = _through_logarithm(x, exponent)
+    else:
+        root = np.sqrt(x) + 0.0  # −0 has the root +0
+        product = abs(reduce(operator.mul, factors, root if value > 0 else 1 / root))
+    return where(x == -math.inf, math.inf if value > 0 else 0.0, product)
+
+
+def _through_logarithm(x: Any, exponent: Any) -> Symbol:
+    """In float64, since the exponential magnifies the logarithm's rounding."""
+    return np.exp(np.log(x.astype(FLOAT64)) * exponent.astype(FLOAT64)).astype(x.dtype)
 
 
 @traces(np.logaddexp)
 def logaddexp(x: Any, y: Any) -> Symbol:
-    x, y = _typed_for(np.logaddexp, x, y)
+    x, y = typed_for(np.logaddexp, x, y)
     distance = where(x == y, 0.0, abs(x - y))  # equal infinities would give NaN
     return np.maximum(x, y) + np.log1p(np.exp(-distance))
 
 
 @traces(np.clip)
-def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
     x, *limits = as_symbols(x, *(limit for limit in (a_min, a_max) if limit is not None))
     raised = x if a_min is None else np.maximum(x, limits[0])
     return raised if a_max is None else np.minimum(raised, limits[-1])

@@ -66,7 +66,9 @@ class Graph:
         self._nodes: dict[Hashable, Node] = {}
 
     def add(self, op: str, inputs: tuple[Node, ...], shape: Shape, dtype: Any, detail: Any = None) -> Node:
-        key = op, inputs, shape, dtype, detail.tobytes() if op == "constant" else detail
+        # As numbers, −0 would equal 0, and NaN would not equal itself.
+        exact = detail.tobytes() if op == "constant" else repr(detail) if op == "pad" else detail
+        key = op, inputs, shape, dtype, exact
         node = self._nodes.get(key)
         if node is None:
             if 0 in shape:

@@ -33,7 +33,7 @@ def total(x: Symbol, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fa
     return _reduced("sum", x.astype(dtype), axis, keepdims)
 
 
-FUNCTIONS[special.sum_rows] = lambda x: total(x, tuple(range(x.ndim - 1)))
+FUNCTIONS[special.sum_rows] = lambda x: total(x, tuple(range(x.ndim - 1)), x.dtype)
 
 
 @traces(np.max, np.amax)
@@ -44,10 +44,12 @@ def largest(x: Symbol, axis: Any = None, *, keepdims: bool = False) -> Symbol:
 
 @traces(np.min, np.amin)
 def smallest(x: Symbol, axis: Any = None, *, keepdims: bool = False) -> Any:
-    def opposite(values: Any) -> Any:
-        return ~values if x.dtype == BOOL else -1 - values if x.dtype == INT else -values
+    return _opposite(largest(_opposite(x), axis, keepdims=keepdims))
 
-    return opposite(largest(opposite(x), axis, keepdims=keepdims))
+
+def _opposite(x: Any) -> Any:
+    """It reverses the order, and cannot overflow."""
+    return ~x if x.dtype == BOOL else -1 - x if x.dtype == INT else -x
 
 
 FUNCTIONS[np.any] = lambda x, axis=None, *, keepdims=False: largest(x.astype(BOOL), axis, keepdims=keepdims)
@@ -62,22 +64,28 @@ def mean(x: Symbol, axis: Any = None, *, keepdims: bool = False) -> Symbol:
 
 
 @traces(np.var)
-def variance(x: Symbol, axis: Any = None, *, keepdims: bool = False) -> Symbol:
-    return mean(np.square(x - mean(x, axis, keepdims=True)), axis, keepdims=keepdims)
+def variance(x: Symbol, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Symbol:
+    count = max(math.prod(x.shape[index] for index in _axes(x, axis)) - int(ddof), 0)
+    return total(np.square(x - mean(x, axis, keepdims=True)), axis, keepdims=keepdims) / count
 
 
 FUNCTIONS[np.std] = lambda *args, **options: np.sqrt(variance(*args, **options))
 
 
 @traces(np.argmax)
-def argmax(x: Symbol, axis: int) -> Symbol:
+def argmax(x: Symbol, axis: int | None = None, *, keepdims: bool = False) -> Symbol:
     """The first of the largest, or the first NaN."""
+    if axis is None:
+        return argmax(x.flatten(), 0).reshape((1,) * x.ndim * keepdims).copy()
     (axis,) = _axes(x, axis)
     size = x.shape[axis]
     exact = x.dtype if x.dtype.kind == "f" and size <= 2**24 else INT
     countdown = np.arange(size, 0, -1, exact).reshape(size, *(1,) * (x.ndim - 1 - axis))
     is_largest = (x == largest(x, axis, keepdims=True)) | (x != x)
-    return (size - largest(np.where(is_largest, countdown, 0), axis)).astype(INT)  # type: ignore[arg-type]
+    return (size - largest(np.where(is_largest, countdown, 0), axis, keepdims=keepdims)).astype(INT)  # type: ignore[arg-type]
+
+
+FUNCTIONS[np.argmin] = lambda x, *args, **options: argmax(_opposite(x), *args, **options)
 
 
 @traces(np.matmul)

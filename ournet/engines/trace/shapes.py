@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ournet.engines.errors import Untraceable
 from ournet.engines.trace.graph import INT, Place
-from ournet.engines.trace.symbols import ADD_AT, FUNCTIONS, INDEXING, Symbol, as_symbols, first_symbol, traces
+from ournet.engines.trace.symbols import ADD_AT, FUNCTIONS, INDEXING, Symbol, as_arrays, as_symbols, traces
 from ournet.support import arrays
 from ournet.support.arrays import Array, Shape
 
@@ -88,25 +88,27 @@ def place_of(index: Any, shape: Shape) -> Place:
 def index(x: Symbol, where: Any) -> Symbol:
     parts = _spelled_out(where, x.ndim)
     if not all(map(_is_basic, parts)):
-        axis, indices = _array_index(parts)
+        axis, indices = _array_index(parts, x.shape)
         return take(x, indices, axis)
     place = place_of(parts, x.shape)
     sliced = x.view("slice", tuple([len(part) for part in place if type(part) is range]), place)
     return reshape(sliced, hollow(x.shape)[parts].shape) if None in parts else sliced
 
 
-def _array_index(parts: tuple[Any, ...]) -> tuple[int, Any]:
+def _array_index(parts: tuple[Any, ...], shape: Shape) -> tuple[int, Any]:
     others = [axis for axis, part in enumerate(parts) if type(part) is not slice or part != ALL]
     indices = parts[others[0]] if len(others) == 1 else None
     indices = indices if type(indices) is Symbol else np.asarray(indices)
+    if type(indices) is not Symbol and indices.dtype == bool and indices.shape == (shape[others[0]],):
+        indices = np.flatnonzero(indices)
     if indices.dtype.kind not in "iu":
-        raise Untraceable("indexing other than by slices, or by one array of integers")
+        raise Untraceable("indexing other than by slices, or by one array of integers or one constant mask")
     return others[0], indices
 
 
 def _runs(indices: Array, size: int) -> list[tuple[slice, slice]]:
     """Constant indices as stretches of neighbours: where each lies among the indices, and along the axis."""
-    flat = np.arange(size)[indices.ravel()].tolist()
+    flat = np.arange(size).take(indices.ravel()).tolist()
     cuts = [0, *(np.flatnonzero(np.diff(flat) != 1) + 1).tolist(), len(flat)]
     return [(slice(start, stop), slice(flat[start], flat[stop - 1] + 1)) for start, stop in pairwise(cuts)]
 
@@ -130,7 +132,7 @@ def take(x: Any, indices: Any, axis: int | None = None) -> Symbol:
 def add_at(x: Any, where: Any, values: Any) -> None:
     if type(x) is not Symbol or x.dtype.kind != "f":
         raise Untraceable("np.add.at, unless on reals made by np.zeros_like")
-    axis, indices = _array_index(_spelled_out(where, x.ndim))
+    axis, indices = _array_index(_spelled_out(where, x.ndim), x.shape)
     before, after = x.shape[:axis], x.shape[axis + 1 :]
     values = broadcast_to(Symbol(x.graph, x.node_for(values, x.dtype)), (*before, *indices.shape, *after))
     if type(indices) is not Symbol:
@@ -172,12 +174,9 @@ def concatenate(arrays: Sequence[Any], axis: int = 0) -> Symbol:
     return _joined("concatenate", pieces, (*before, sum(piece.shape[axis] for piece in pieces), *after), axis)
 
 
-FUNCTIONS[np.hstack] = lambda arrays: concatenate(arrays, int(first_symbol(arrays).ndim > 1))
-
-
 @traces(np.stack)
 def stack(arrays: Sequence[Any], axis: int = 0) -> Symbol:
-    pieces = as_symbols(*arrays)
+    pieces = as_arrays(*arrays)
     shape, axis = pieces[0].shape, normalize_axis_index(axis, pieces[0].ndim + 1)
     if any(piece.shape != shape for piece in pieces):
         raise ValueError("the arrays to stack differ in shape")
@@ -214,8 +213,12 @@ def repeat(x: Symbol, repeats: int, axis: int) -> Symbol:
 @traces(np.pad)
 def pad(x: Symbol, pad_width: Any, mode: str = "constant", *, constant_values: float = 0) -> Symbol:
     widths = np.broadcast_to(pad_width, (x.ndim, 2)).tolist()
-    if mode != "constant" or min(map(min, widths)) < 0:
-        raise Untraceable("np.pad, unless with a constant")
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
+        for axis, both in enumerate(widths):
+            x = take(x, np.pad(np.arange(x.shape[axis]), both, mode), axis) if any(both) else x.copy()  # type: ignore[call-overload]
+        return x
+    if mode != "constant" or min(map(min, widths)) < 0 or np.ndim(constant_values):
+        raise Untraceable("np.pad, unless with one constant or with the array's own values")
     place = tuple(range(before, before + size) for size, (before, _) in zip(x.shape, widths, strict=True))
     shape = tuple(size + sum(both) for size, both in zip(x.shape, widths, strict=True))
     return x.then("pad", shape, (place, np.array(constant_values, x.dtype).item()))

@@ -154,6 +154,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     T, mT = property(_method(np.transpose)), property(_method(np.matrix_transpose))
     sum, mean, var, std, max, min = map(_method, (np.sum, np.mean, np.var, np.std, np.max, np.min))
     any, all, argmax, clip, dot, copy = map(_method, (np.any, np.all, np.argmax, np.clip, np.dot, np.copy))
+    argmin, prod, cumsum, cumprod, round = map(_method, (np.argmin, np.prod, np.cumsum, np.cumprod, np.round))
     swapaxes, squeeze, ravel, repeat, take = map(
         _method, (np.swapaxes, np.squeeze, np.ravel, np.repeat, np.take)
     )
@@ -180,6 +181,12 @@ def as_symbols(*values: Any) -> list[Symbol]:
     """The values, in the one type that NumPy would bring them to."""
     first, dtype = first_symbol(values), np.result_type(*map(for_promotion, values))
     return [Symbol(first.graph, first.node_for(value, dtype)) for value in values]
+
+
+def as_arrays(*values: Any) -> list[Symbol]:
+    """The same for a function that first makes arrays of them, so that Python's numbers do not give way."""
+    first = first_symbol(values)
+    return as_symbols(*(Symbol(first.graph, first.node_for(value)) for value in values))
 
 
 def for_promotion(value: Any) -> Any:

@@ -1,0 +1,88 @@
+"""Each traced function gives NumPy's type and value, in the graph and in all that runs it."""
+
+import numpy as np
+import pytest
+
+from ournet.engines.errors import Untraceable
+from ournet.engines.trace import symbols as tracer
+from tests.ournet.trace import interpreter
+from tests.ournet.trace.in_layers import Trial
+from tests.ournet.trace.programs import EXTREME, TEMPLATES, Program, generate, quietly, symbols, values
+
+
+def arrays(rows):
+    rng = np.random.default_rng(rows)
+    reals = {
+        "x": ((rows, 4), "f4"),
+        "y": ((rows, 3, 4), "f8"),
+        "w": ((4, 3), "f4"),
+        "u": ((4,), "f8"),
+        "z": ((), "f4"),
+    }
+    others = {"whole": values(rng, (rows, 4), np.int64), "truth": values(rng, (rows, 1), np.int64) > 0}
+    return {name: values(rng, *form, EXTREME) for name, form in reals.items()} | others
+
+
+def assert_graph_agrees(program, inputs):
+    graph, names = symbols(inputs)
+    traced = program(names)
+    with quietly():
+        found = interpreter.run(graph, [traced[step.name].node for step in program.steps], inputs)
+    program.assert_agrees(
+        found, inputs, lambda known: [np.asarray(known[step.name]) for step in program.steps]
+    )
+
+
+def test_every_traced_function_on_extreme_values(monkeypatch):
+    class Watched(dict):
+        def __getitem__(self, function):
+            unused.discard(function)
+            return super().__getitem__(function)
+
+    unused = set(tracer.FUNCTIONS)
+    monkeypatch.setattr(tracer, "FUNCTIONS", Watched(tracer.FUNCTIONS))
+    for seed, template in enumerate(dict.fromkeys(TEMPLATES)):
+        program = generate(seed, arrays, 4, templates=[template])
+        assert program.steps, template
+        known = {name: np.asarray(value) for name, value in program(arrays(9)).items()}
+        for step in program.steps:  # each from NumPy's own operands, so that no rounding adds up
+            assert_graph_agrees(Program([step], {}), {name: known[name] for name in step.reads})
+    assert not unused
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_programs_in_the_graph(seed):
+    assert_graph_agrees(generate(seed, arrays, 10), arrays(5))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs_predict_natively(seed):
+    trial = Trial(seed, 12, mixes_rows=seed % 2 == 1)
+    net = trial.predictor()
+    for rows, threads in (1, 1), (2, 1), (5, 2), (70, 2):
+        trial.assert_predicted(
+            net.predict(trial.rows(rows), engine="native", threads=threads), trial.rows(rows)
+        )
+
+
+@pytest.mark.parametrize("seed", range(10, 18))
+def test_random_programs_as_native_gradients(seed):
+    with quietly():
+        Trial(seed, 12, mixes_rows=True).assert_fit_agrees(*[(1, 1), (5, 1), (70, 1), (70, 2)][seed % 4])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_programs_in_onnx_runtime(seed, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    by_row = [
+        each for each in TEMPLATES if "uniform" not in each and "len(" not in each and "size" not in each
+    ]
+    trial = Trial(seed, 12, extreme=False, templates=by_row)
+    try:
+        trial.predictor().export(tmp_path / "model.onnx")
+    except Untraceable as error:
+        assert "number of rows" in str(error)
+        pytest.skip("it mixes rows")
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    for x in map(trial.rows, (1, 5)):
+        trial.assert_predicted(session.run(None, {"input": x})[0], x)
