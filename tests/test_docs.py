@@ -1,6 +1,7 @@
 """The documents' examples run, their links lead somewhere, and the reference keeps up with the code."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +18,7 @@ from ournet.saving import storage
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-WITH_EXAMPLES = ["tutorial", "api", "custom-layers", "saving", "sequences", "sklearn"]
+WITH_EXAMPLES = ["tutorial", "api", "custom-layers", "saving", "sequences", "serving", "sklearn"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -39,6 +40,9 @@ def test_python_examples_run(name, tmp_path, monkeypatch):
     """A page's examples share one namespace, as they would in a reader's session."""
     if name == "docs/sklearn.md":
         pytest.importorskip("sklearn")
+    if name == "docs/serving.md":
+        pytest.importorskip("onnxruntime"), pytest.importorskip("skl2onnx")
+        shutil.copytree(ROOT / "examples", tmp_path / "examples")
     text, session = text_of(ROOT / name), ModuleType("examples_of_a_page")
     examples = [block for block in FENCED.finditer(text) if block[1] == "python"]
     assert examples or name == "README.md"

@@ -69,7 +69,9 @@ class Lowering(Builder):
 
     @property
     def mixes_rows(self) -> bool:
-        """Whether anything reads another of the batch's rows than its own."""
+        """Whether anything reads another of the batch's rows than its own, or draws by a row's place in it."""
+        if any(view.buffer.kind == "position" for each in self.operations for view in each.inputs):
+            return True
         reads = (pair for each in self.operations for pair in zip(each.inputs, each.nest.own, strict=False))
         sums = (each for each in self.operations if each.output.buffer.kind == "partial")
         return any(view.layout.domain.batched and not is_own for view, is_own in reads) or any(

@@ -1,4 +1,4 @@
-"""Records what NumPy code does, as a graph with full shapes and types. It knows nothing of what runs the graph.
+"""Records what NumPy code does, as a graph with full shapes and types. It knows nothing of what runs it.
 
 Code that is given a `symbols.Symbol` in place of an array adds nodes to a `graph.Graph`. To trace one more
 NumPy function, write it in terms of the others as `derived.py`, `arrangements.py` and `algebra.py` do.

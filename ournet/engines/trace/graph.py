@@ -77,7 +77,7 @@ class Graph:
         return node
 
     def constant(self, value: Any, dtype: Any = None) -> Node:
-        """An array of one value becomes a broadcast, so that `np.zeros((rows, n))` suits any number of rows."""
+        """An array of one value becomes a broadcast, so that `np.zeros((rows, n))` suits any rows."""
         array: Array = np.array(value, dtype, order="C")
         supported(array.dtype)
         if array.ndim and array.size and array.tobytes() == array.flat[:1].tobytes() * array.size:

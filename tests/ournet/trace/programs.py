@@ -115,7 +115,8 @@ class Program(NamedTuple):
                 least = float(tiny) + 1e-14 * np.nan_to_num(abs(theirs.astype(float)), posinf=0)
                 wrong = _distance(ours, theirs) > 16 * (spread + least)
                 assert not wrong.any(), (
-                    f"result {number} at {np.argwhere(wrong)[0]} is {ours[wrong][0]}, not {theirs[wrong][0]}, in\n{self}"
+                    f"result {number} at {np.argwhere(wrong)[0]} is {ours[wrong][0]}, not "
+                    f"{theirs[wrong][0]}, in\n{self}"
                 )
 
 

@@ -1,5 +1,7 @@
 """Each traced function gives NumPy's type and value, in the graph and in all that runs it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -71,18 +73,17 @@ def test_random_programs_as_native_gradients(seed):
         Trial(seed, 12, mixes_rows=True).assert_fit_agrees(*[(1, 1), (5, 1), (70, 1), (70, 2)][seed % 4])
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_random_programs_in_onnx_runtime(seed, tmp_path):
-    runtime = pytest.importorskip("onnxruntime")
-    by_row = [
-        each for each in TEMPLATES if "uniform" not in each and "len(" not in each and "size" not in each
-    ]
-    trial = Trial(seed, 12, extreme=False, templates=by_row)
-    try:
-        trial.predictor().export(tmp_path / "model.onnx")
-    except Untraceable as error:
-        assert "number of rows" in str(error)
-        pytest.skip("it mixes rows")
-    session = runtime.InferenceSession(tmp_path / "model.onnx")
-    for x in map(trial.rows, (1, 5)):
-        trial.assert_predicted(session.run(None, {"input": x})[0], x)
+def test_random_programs_in_onnx_runtime(tmp_path):
+    runtime, path, refusals = pytest.importorskip("onnxruntime"), tmp_path / "model.onnx", []
+    templates = [each for each in TEMPLATES if not re.search(r"uniform|len\(|size", each)]
+    for seed in range(40):
+        trial = Trial(seed, 12, extreme=False, templates=templates)
+        try:
+            trial.predictor().export(path)
+        except Untraceable as error:
+            refusals.append(str(error))
+            continue
+        session = runtime.InferenceSession(path)
+        for x in map(trial.rows, (1, 5)):
+            trial.assert_predicted(session.run(None, {"input": x})[0], x)
+    assert len(refusals) < 15 and all("number of rows" in each for each in refusals)
