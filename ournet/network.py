@@ -121,9 +121,11 @@ class Network(Learner):
     ) -> Array:
         """The output for each row of `x`: the last layer's, or that of the named `layer`."""
         if type(x) is np.ndarray and layer is None and may_be_quick(engine, threads):
-            engines = self.engines if x.shape[1:] == self.model.input_shape else self.engines_at(x.shape[1:])
-            quick = engines.quick_predictions.get((x.shape, threads))
-            if quick and not engines.is_stale() and (output := quick(self._held, x)) is not None:
+            engines, key = self._engines, (x.shape, threads)
+            if engines is None or engines.model is not self.model or key not in engines.quick_predictions:
+                engines = self.engines_at(x.shape[1:])
+            quick = engines.quick_predictions.get(key)
+            if quick and (output := quick(self._held, x)) is not None:
                 return output
         engines, x = self.engines_for(x)
         rows, engine = read_inputs(engines.model, x), one_of("engine", engine, ENGINES)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -24,7 +25,7 @@ from ournet.engines.outputs import LAST, Output
 from ournet.engines.purity import attributes, undeclared
 from ournet.engines.threads import blas_threads
 from ournet.model.architecture import Model
-from ournet.model.variables import Variables
+from ournet.model.variables import Held, Variables
 from ournet.optimizers import Optimizer
 from ournet.support.arrays import Array, Arrays
 from ournet.support.trees import leaves, with_leaves
@@ -185,10 +186,14 @@ class Engines:
                 key = (len(x), *x.shape), threads
                 may_be_quick = wanted == LAST and key not in self.quick_predictions
                 if may_be_quick and (quick := predictor.quick(variables, len(x), threads)):
-                    remember(self.quick_predictions, key, quick, KEPT_PREDICTIONS)
+                    checked = partial(self._unless_stale, quick) if self.model.custom_parts else quick
+                    remember(self.quick_predictions, key, checked, KEPT_PREDICTIONS)
                 return results
         with blas_threads(threads):
             return numpy_engine.predict(self.model, self.estimates, variables, x, wanted)
+
+    def _unless_stale(self, quick: Quick, held: Held, x: Array) -> Array | None:
+        return None if self.is_stale() else quick(held, x)
 
     @contextmanager
     def gradient(

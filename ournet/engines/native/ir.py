@@ -210,6 +210,12 @@ class Code:
         self.line(instruction)
         return Value(self, "void", "")
 
+    def call_routine(self, address: Value, *arguments: Value) -> None:
+        words = self.allocate(f"[{len(arguments)} x i64]")
+        for index, argument in enumerate(arguments):
+            words.at(index, "i64").store(argument)
+        self.call(address.name, "void", words, self.step)
+
     def intrinsic(self, name: str, returns: str, *arguments: Value) -> Value:
         """LLVM completes an overloaded intrinsic's name from the types of its call."""
         return self.call(f"@llvm.{name}", returns, *arguments)

@@ -62,7 +62,13 @@ class Products:
         ):
             return self._partial(a, b, shape, builder.batch)
         is_large = depth * columns >= max(tuning.LARGE_MATRIX, rows * (depth + columns))
-        if is_large and uses < tuning.MANY_USES and b.buffer.kind == "variable" and not builder.replicated:
+        if (
+            is_large
+            and uses < tuning.MANY_USES
+            and b.buffer.kind == "variable"
+            and builder.tasks > 1
+            and not builder.replicated
+        ):
             if b.layout.split_axis() == 0 and depth == b.layout.domain.extent:
                 return self._partial(a, b, shape, b.layout.domain)
             if b.layout.split_axis() == 1 and columns == b.layout.domain.extent:

@@ -15,7 +15,7 @@ from ournet.engines.native.jit import addresses
 from ournet.engines.native.memory import Memory
 from ournet.engines.native.program import packed
 from ournet.engines.native.routines import copies
-from ournet.engines.native.runtime import shared_team
+from ournet.engines.native.runtime import repeated_run
 from ournet.engines.native.trainer import NativeTrainer
 from ournet.engines.native.variables import NativeVariables
 from ournet.model.variables import Held, Variables
@@ -58,10 +58,9 @@ class OnlineStep:
             self.memory.array(math.prod(each) * dtype.itemsize, each, None, dtype)[1] for each in shapes
         ]
         self.mark = np.zeros(1, np.int64)
-        self.steps = [
-            self.memory.keep(np.array([program.address, self._keeping(side), 0])) for side in range(2)
-        ]
-        self.run = shared_team(trainer.target, trainer.tasks, not trainer.is_exact)
+        steps = (self.memory.keep(np.array([program.address, self._keeping(side), 0])) for side in range(2))
+        team = trainer.target, trainer.tasks, not trainer.is_exact
+        self.runs = [repeated_run(*team, each, trainer.step_seconds) for each in steps]
         self.coefficients, self.scores = trainer.coefficients[0], trainer.scores[:, 0]
 
     def _keeping(self, side: int) -> int:
@@ -96,7 +95,7 @@ class OnlineStep:
             for staged, array in zip(self.staged, batch, strict=True):
                 staged[...] = array if array.ndim == staged.ndim else array[..., None]
             self.coefficients[...] = coefficients
-            self.run(self.steps[side], trainer.step_seconds)
+            self.runs[side]()
             if self.mark[0] or native.fault[0] or not math.isfinite(self.scores[0]):
                 self.mark[0] = native.fault[0] = 0
                 return None

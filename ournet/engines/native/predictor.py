@@ -13,7 +13,7 @@ from ournet.engines.native import tuning
 from ournet.engines.native.lowering import Lowering
 from ournet.engines.native.memory import Stream
 from ournet.engines.native.program import Program
-from ournet.engines.native.runtime import shared_team
+from ournet.engines.native.runtime import repeated_run, shared_team
 from ournet.engines.native.traits import needs_exact_arithmetic, padding_seconds
 from ournet.engines.native.variables import NativeVariables
 from ournet.engines.outputs import Output
@@ -134,7 +134,8 @@ class NativePredictor:
     def _program(self, like: Variables, rows: int, tasks: int) -> Program:
         if (rows, tasks) not in self.programs:
             with collector_paused():
-                lowered = self._lower(like, rows, tasks, False)
+                # Sharing out a matrix pays only where reading it takes longer than the meetings do.
+                lowered = self._lower(like, rows, tasks, replicated=tasks > 1 and not self.reading_seconds)
                 self.programs[rows, tasks] = Program(lowered, self.is_exact, self.variables.fault_address)
         return self.programs[rows, tasks]
 
@@ -180,12 +181,8 @@ class NativePredictor:
             steps.ctypes.data,
             self.model.vocabulary,
         )
-        run, seconds, fault = (
-            shared_team(self.target, tasks, not self.is_exact),
-            self._seconds(rows),
-            native.fault,
-        )
-        words, mark = source.words, Stream.MARK
+        run = repeated_run(self.target, tasks, not self.is_exact, address, self._seconds(rows))
+        words, mark, fault = source.words, Stream.MARK, native.fault
 
         def quick(held: Held, x: Array) -> Array | None:
             if x.dtype.kind not in "fiu" or (vocabulary and not vocabulary.accepts_all(x)):
@@ -201,7 +198,7 @@ class NativePredictor:
                 else:
                     x = np.require(x, dtype, "CA")
                     words[0] = x.ctypes.data
-                run(address, seconds)
+                run()
                 if words[mark] or fault[0]:
                     words[mark] = fault[0] = 0
                     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ournet.engines.native import jit
 from ournet.engines.native.jit import Call
 from ournet.engines.native.routines import copies, one_row, product, sparse
 from ournet.engines.native.target import Target
@@ -63,10 +64,18 @@ def _tiled_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, d, d_stride, *_ = factors
     is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
     reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
+    (transposer,) = jit.addresses(target, [(product.transpose,)]).values() if transposed else (0,)
     for column, vectors, count in panels(target, width, product.widest_panel(target)):
         strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
         offset = column * target.itemsize
-        addresses = [a, b + offset * (b_stride if transposed else 1), c + offset, d and d + offset, room]
+        addresses = [
+            a,
+            b + offset * (b_stride if transposed else 1),
+            c + offset,
+            d and d + offset,
+            room,
+            transposer,
+        ]
         sizes = [
             *a_strides,
             b_stride,

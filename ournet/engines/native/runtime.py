@@ -78,7 +78,7 @@ class Team:
         board[teamwork.GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         # This pointer keeps the board alive for a helper that outlives the team.
         pointer = board.ctypes.data_as(ctypes.c_void_p)
-        self._lead = partial(ROUTINE(lead), pointer)
+        self.lead = partial(ROUTINE(lead), pointer)
         self._helpers = [Helper(partial(ROUTINE(follow), pointer, thread)) for thread in range(1, tasks)]
         self._last_run = -np.inf
 
@@ -90,9 +90,8 @@ class Team:
                 not helper.is_awake and perf_counter() - self._last_run < CLOSE_SECONDS
             ):
                 helper.wake()
-        self._lead(steps)
-        if self._helpers:
-            self._last_run = perf_counter()
+        self.lead(steps)
+        self._last_run = perf_counter()
 
     def close(self) -> None:
         """End the helpers' threads now. The team cannot be used again."""
@@ -119,6 +118,13 @@ def shared_team(target: Target, tasks: int, flushes: bool) -> Callable[[int, flo
             idle.append(team)
 
     return run
+
+
+def repeated_run(target: Target, tasks: int, flushes: bool, steps: int, seconds: float) -> Callable[[], None]:
+    """The same run again and again, by one caller at a time. Alone, it needs no Python at all."""
+    if tasks == 1:
+        return partial(Team(target, 1, flushes).lead, steps)
+    return partial(shared_team(target, tasks, flushes), steps, seconds)
 
 
 @atexit.register

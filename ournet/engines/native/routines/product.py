@@ -4,8 +4,6 @@ C is made in panels a few vectors wide, and each panel in tiles whose sums stay 
 panel share a strip of B that is short enough to stay in the first-level cache.
 """
 
-from typing import Any
-
 from ournet.engines.native.ir import Code, Value, Variable
 from ournet.engines.native.target import CACHE_LINE, Target
 from ournet.engines.native.tuning import STRIP_BYTES
@@ -33,11 +31,11 @@ def tile_heights(target: Target, vectors: int) -> list[int]:
 
 
 def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
-    """A, B, C, D or 0, room for a strip; A's strides by row and by depth; B's, C's and D's row strides; rows,
+    """A, B, C, D or 0, room for a strip, `transpose` or 0; A's strides by row and by depth; B's, C's and D's row strides; rows,
     depth, panels, the columns that B has, depth of a strip, how B is read.
     """
     panel_width = vectors * code.target.lanes
-    a, b, c, d, room = code.read(5, "ptr")
+    a, b, c, d, room, transposer = code.read(6, "ptr")
     a_row, a_depth, b_row, c_row, d_row, rows, depth, panels, width, strip_depth, reading = code.read(11)
     transposed, in_place = reading.equals(TRANSPOSED), reading.equals(IN_PLACE)
 
@@ -47,7 +45,8 @@ def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
     with code.loop(panels * panel_width, panel_width) as column, code.loop(depth, strip_depth) as start:
         length, source = (depth - start).at_most(strip_depth), strip_at(column, start)
         with code.when(transposed):
-            _transpose(code, source, b_row, room, panel_width, panel_width, width - column, length)
+            real_rows = (width - column).at_most(panel_width)
+            code.call_routine(transposer, source, room, b_row, code.integer(panel_width), real_rows, length)
         with code.when(reading.equals(COPIED)), code.loop(length) as k:
             for offset in range(0, panel_width, code.target.lanes):
                 room.at(k * panel_width + offset).store(source.at(k * b_row + offset).load())
@@ -110,27 +109,16 @@ def _places(sums: list[list[Variable]], corner: Value, stride: Value) -> list[tu
 
 
 def transpose(code: Code) -> None:
-    """The matrix, and room for its transpose with whole vectors of rows; their strides; its rows and columns."""
+    """The matrix, and room for its transpose in whole vectors both ways; their strides; its rows and columns.
+
+    It works in squares of one vector's width. Past the last row, that row stands in, for values never used.
+    """
+    lanes = code.target.lanes
     source, room = code.read(2, "ptr")
     stride, room_stride, rows, columns = code.read(4)
-    _transpose(code, source, stride, room, room_stride, rows, rows, columns)
-
-
-def _transpose(
-    code: Code,
-    source: Value,
-    stride: Value,
-    room: Value,
-    room_stride: Any,
-    rows: Any,
-    real_rows: Value,
-    length: Value,
-) -> None:
-    """In squares of one vector's width. Past the matrix's last row, that row stands in, for values never used."""
-    lanes = code.target.lanes
-    with code.loop(rows, lanes) as row, code.loop(length, lanes) as k:
+    with code.loop(rows, lanes) as row, code.loop(columns, lanes) as k:
         corner, written = source.at(row * stride + k), room.at(k * room_stride + row)
-        square = [corner.at((real_rows - row - 1).at_most(line) * stride).load() for line in range(lanes)]
+        square = [corner.at((rows - row - 1).at_most(line) * stride).load() for line in range(lanes)]
         size = lanes
         while size := size // 2:
             for line in (line for line in range(lanes) if not line & size):
