@@ -60,7 +60,7 @@ class MultiHeadAttention(WithKernel):
         return dense_forward(mixed, output), saved
 
     def _to_projections(self, delta: Array, params: Arrays, saved: Attended) -> list[Array]:
-        """The deltas of Q, K and V. For each product C = AB, A gets δBᵀ and B gets Aᵀδ, as in Eq. 13 and 14."""
+        """The deltas of Q, K and V. In each product AB, A gets δBᵀ and B gets Aᵀδ, as in Eq. 13 and 14."""
         to_mixed = self._by_head(dense_backward(delta, self._dense_layers(params)[-1][0]))
         to_values = thinned(saved.attention, saved.factors).mT @ to_mixed
         to_attention = thinned(to_mixed @ saved.values.mT, saved.factors)

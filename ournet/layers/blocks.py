@@ -101,7 +101,7 @@ class Sequential(Block):
 
 
 class Parallel(Block):
-    """Several stacks take the same input, and their outputs are merged. The input collects all their deltas."""
+    """Several stacks take one input, and their outputs are merged. The input collects all their deltas."""
 
     merge: str
 
