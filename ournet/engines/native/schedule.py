@@ -71,7 +71,11 @@ class Schedule:
                 operation.is_private = all(
                     view.source is None or view.source.is_private for view in operation.inputs
                 )
-            operation.output.buffer.is_private |= operation.is_private
+        # Operations that fill one buffer together must all write the same copy of it.
+        writers = [operation for operation in self.operations if operation.kind != "transfer"]
+        shared = {operation.output.buffer for operation in writers if not operation.is_private}
+        for operation in writers:
+            operation.is_private = operation.output.buffer.is_private = operation.output.buffer not in shared
 
     def _arrange(self, assign_last: bool) -> None:
         """Each operation runs as late as it can, next to its readers."""

@@ -1,4 +1,4 @@
-"""Calls in any order. The native engine keeps weights and code between them, and must never use stale ones."""
+"""Calls in any order. The native engine keeps weights and code between them, never stale ones."""
 
 import copy
 import random

@@ -156,3 +156,34 @@ def test_float64_from_a_users_layer_does_not_spread_to_the_weights():
         net = case.network("float32")
         net.fit(*case.data(16), engine=engine)
         assert {array.dtype.name for array in net.get_weights()} == {"float32"}
+
+
+class Keeps(nn.Layer):
+    """Its gradient and its next state both depend on its parameter alone."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def parameters(self, input_shape):
+        return (nn.Parameter((64, 33), "uniform"),)
+
+    def state(self, input_shape):
+        return (nn.Parameter(self.function(*np.ones((2, 64, 33))).shape),)
+
+    def forward(self, x, params, mode):
+        return x, np.tanh(params[0])
+
+    def gradients(self, delta, params, saved):
+        return (saved,)
+
+    def next_state(self, state, saved):
+        return (self.function(saved, np.ones(saved.shape)),)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda a, b: np.concatenate([a, b], axis=1), lambda a, b: (padded := np.pad(a, 1)).T @ padded],
+)
+def test_an_array_may_be_joined_from_pieces_that_threads_share_and_that_they_repeat(function):
+    case = Case((Keeps(function),), (3,))
+    assert_engines_agree(case, *case.data(16), steps=2, threads=3)
