@@ -161,13 +161,16 @@ def test_a_rare_random_choice_is_never_frozen(source, pure):
 
 
 @every_kind
-def test_training_follows_an_attribute_that_a_callback_changes(kind):
+@pytest.mark.parametrize("predicts", [False, True])
+def test_training_follows_an_attribute_that_a_callback_changes(kind, predicts):
     def trained(engine, factor):
         part, net = made(kind, lambda self, x: self.t, t=1.0, pure=True)
 
         class Change(nn.Callback):
             def on_epoch_end(self, net, history):
                 part.t = factor
+                if predicts:  # which is then the first to notice the change
+                    net.predict(X, engine=engine)
 
         history = net.fit(X, Y, epochs=3, callbacks=[Change()], validation_data=(X, Y), engine=engine)
         assert history.engine == ("native" if engine == "auto" else engine)
