@@ -71,6 +71,7 @@ class Engines:
 
     def _forget(self) -> None:
         self._compiled: Compiled | None = None
+        self.generation = object()  # a trainer from an earlier one may run a part's old code
         self._attributes = attributes(self.model)
         # Shortcuts for repeated calls, by the shapes of their arrays and the number of threads.
         self.quick_predictions: dict[Any, Quick] = {}

@@ -100,7 +100,10 @@ class Training:
                 self._prepare_validation(job.validation, engines)
             if not history.steps and not job.resumes_epoch:
                 net.position = net.position.at_epoch_start()
-            while self.steps_left and net.model is model and not engines.is_stale():
+            generation = engines.generation
+            while self.steps_left and net.model is model:
+                if engines.is_stale() or engines.generation is not generation:
+                    break
                 epochs = len(history.epochs)
                 self._advance(engine, coefficients)
                 history.compile_seconds = compiled_before + engine.compile_seconds
