@@ -74,8 +74,10 @@ def update(
 ) -> Variables:
     """The optimizer sees only the parameters that are not frozen."""
     params, slots = leaves(variables.params), list(variables.slots)
-    chosen = ([each[at] for at in model.trained] for each in (params, gradients, slots))
-    results = model.optimizer.apply(*chosen, now.rate, now.corrected_rate)  # type: ignore[call-arg]
+    trained, gradients, their_slots = (
+        [each[at] for at in model.trained] for each in (params, gradients, slots)
+    )
+    results = model.optimizer.apply(trained, gradients, their_slots, now.rate, now.corrected_rate)
     for at, (param, its_slots) in zip(model.trained, results, strict=True):
         params[at], slots[at] = param, its_slots
     return Variables(with_leaves(variables.params, params), list(state), slots)

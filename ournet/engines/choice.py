@@ -9,13 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
-from ournet.data.batches import Chunk, Position
+from ournet.data.batches import Chunk
 from ournet.data.reading import Data, Rows
 from ournet.engines import numpy_engine
 from ournet.engines.errors import Untraceable
@@ -26,9 +23,7 @@ from ournet.engines.purity import attributes, undeclared
 from ournet.engines.threads import blas_threads
 from ournet.model.architecture import Model
 from ournet.model.variables import Held, Variables
-from ournet.optimizers import Optimizer
-from ournet.support.arrays import Array, Arrays
-from ournet.support.trees import leaves, with_leaves
+from ournet.support.arrays import Array
 
 if TYPE_CHECKING:
     from ournet.engines.native.compiled import Compiled
@@ -86,7 +81,7 @@ class Engines:
         return engines
 
     def is_stale(self) -> bool:
-        """Whether a user's part has changed since anything was compiled, so that another trainer is needed."""
+        """Whether a user's part has changed since anything was compiled."""
         return bool(self.model.custom_parts and self._compiled) and attributes(self.model) != self._attributes
 
     def _native(self, variables: Variables) -> Compiled:
@@ -108,7 +103,7 @@ class Engines:
         if engine != "auto":
             return "it was asked for" if engine == "numpy" else None
         if names := undeclared(self.model):
-            return f"a trace could miss what {' and '.join(names)} depends on: its class does not declare pure = True"
+            return f"{' and '.join(names)} does not declare pure = True, so a trace could miss what it does"
         if what in self._obstacles:
             return self._obstacles[what]
         if x.stays_sparse and not seconds:
@@ -196,34 +191,6 @@ class Engines:
     def _unless_stale(self, quick: Quick, held: Held, x: Array) -> Array | None:
         return None if self.is_stale() else quick(held, x)
 
-    @contextmanager
-    def gradient(
-        self, variables: Variables, data: Data, engine: str, threads: int | None, calls: int
-    ) -> Iterator[Callable[[Array], tuple[float, Array]]]:
-        """A function from all the parameters, as one vector, to the loss over all of `data` and its gradient."""
-        engines, params = Engines(self.model.changed(optimizer=TakesTheGradient())), leaves(variables.params)
-        variables, cuts = (
-            variables._replace(slots=[()] * len(params)),
-            np.cumsum([each.size for each in params]),
-        )
-        order = np.arange(data.size) if data.subset is None else data.subset
-        chunk = Chunk(order, np.array([0, data.size]), data.subset is None, [], Position())
-
-        def loss_and_gradient(flat: Array) -> tuple[float, Array]:
-            parts = zip(np.split(flat.astype(self.model.dtype), cuts[:-1]), params, strict=True)
-            at = variables._replace(
-                params=with_leaves(variables.params, (a.reshape(b.shape) for a, b in parts))
-            )
-            if (result := trainer.run(at, data, chunk, np.zeros((1, 3)))) is None:
-                return np.inf, np.zeros_like(flat)
-            gradients = [
-                each.ravel() * (at in self.model.trained) for at, each in enumerate(leaves(result[0].params))
-            ]
-            return float(result[1][0, 0]), np.concatenate(gradients, dtype=float)
-
-        with engines.trainer(variables, data, data.size, calls, engine, threads) as trainer:
-            yield loss_and_gradient
-
 
 def remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
     if len(cache) >= limit:
@@ -234,11 +201,3 @@ def remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
 def _apart_from_rate(model: Model) -> tuple[Any, ...]:
     rule = type(model.optimizer), vars(model.optimizer) | {"learning_rate": None}
     return model.layers, model.input_shape, model.dtype, model.columns, model.loss, rule
-
-
-@dataclass(frozen=True)
-class TakesTheGradient(Optimizer):
-    """A step with it leaves each parameter's gradient in the parameter's place."""
-
-    def update(self, param: Array, gradient: Array, slots: Arrays, rate: float) -> tuple[Array, Arrays]:
-        return gradient, ()

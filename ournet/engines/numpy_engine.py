@@ -25,6 +25,9 @@ class NumpyTrainer:
 
     def __init__(self, model: Model, reason: str) -> None:
         self.model, self.reason = model, reason
+        # glibc keeps freed memory up to twice the largest block that it has seen freed. Otherwise each step
+        # would fault its arrays in anew, which can double its time.
+        np.empty(2**24, np.uint8)
 
     def run(
         self,

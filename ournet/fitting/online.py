@@ -80,7 +80,7 @@ class Stepper:
         return result[1][0]
 
     def repeat(self, net: Learner, x: Any, y: Any, engine: str, threads: Any) -> Array | None:
-        """The shortest way, for arrays like those of an earlier native step. None leaves the call to `step`."""
+        """The shortest way, for arrays like those of an earlier native step. None leaves it to `step`."""
         if not (type(x) is type(y) is np.ndarray and may_be_quick(engine, threads)):
             return None
         found = self.compiled.get((x.shape, y.shape, threads))

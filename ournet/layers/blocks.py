@@ -125,7 +125,9 @@ class Parallel(Block):
         if self.merge == "multiply":
             parts = [with_padding(0, part, kept.mask) for part, kept in zip(parts, saved.saved, strict=True)]
         each = zip(self.parts, parts, params, saved.saved, strict=True)
-        deltas, gradients = zip(*(branch.backpropagate(*rest) for branch, *rest in each), strict=True)
+        deltas, gradients = zip(
+            *(branch.backpropagate(share, own, kept) for branch, share, own, kept in each), strict=True
+        )
         return reduce(operator.add, deltas), gradients
 
     def output_shape(self, input_shape: Shape) -> Shape:

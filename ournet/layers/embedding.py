@@ -96,7 +96,7 @@ class Masking(Named):
         return input_shape
 
     def forward(self, x: Array, params: Arrays, mode: Mode) -> tuple[Array, Array]:
-        mask = np.not_equal(x, self.mask_value).any(axis=-1)
+        mask: Array = (x != self.mask_value).any(axis=-1)
         return x * mask[..., None], mask
 
     def backward(self, delta: Array, params: Arrays, saved: Array) -> Array:

@@ -89,6 +89,8 @@ def backpropagate(model: Model, variables: Variables, batch: Batch, key: float) 
         )
         for place in model.places
     }
-    top = [layers[place.label] for place in model.stack.layers]
+    each_output, each_delta, each_gradient = map(
+        list, zip(*(layers[place.label] for place in model.stack.layers), strict=True)
+    )
     state = with_leaves(variables.state, leaves(stack.next_state(variables.state, saved)))
-    return Backpropagation(loss, scored.accuracy, *map(list, zip(*top, strict=True)), state, layers)  # type: ignore[call-arg]
+    return Backpropagation(loss, scored.accuracy, each_output, each_delta, each_gradient, state, layers)

@@ -1,6 +1,6 @@
 """A layer in its place in a network, where it has a name and shapes, and may have less to do.
 
-A network runs a `Sequential` of places. That keeps freezing, and deltas that nothing needs, out of the layers.
+A network runs a `Sequential` of places. That keeps freezing, and unneeded deltas, out of the layers.
 """
 
 from __future__ import annotations

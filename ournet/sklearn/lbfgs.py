@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ournet.data.reading import read_data
+from ournet.engines.gradient import gradient
 from ournet.engines.threads import blas_threads
 from ournet.layers import Dropout, Layer
 from ournet.network import Network
@@ -20,7 +21,6 @@ from ournet.support.arrays import Array
 from ournet.support.trees import leaves, with_leaves
 
 FEWEST_CALLS = 16  # about what an easy problem takes
-KEPT_BYTES = 2**25
 
 
 class Evaluations(ExitStack):
@@ -33,9 +33,6 @@ class Evaluations(ExitStack):
         self.engine, self.scipys_turn = self.enter_context(ExitStack()), self.enter_context(ExitStack())
         self.calls, self.next_choice = 0, 0.0
         self.overflowed_at = -math.inf  # the iteration
-        # glibc keeps freed memory up to twice the largest block that it has seen freed. Otherwise each call
-        # on the NumPy engine would fault its arrays in anew, which doubles its time.
-        np.empty(KEPT_BYTES // 2, np.uint8)
 
     def __call__(self, flat: Array) -> tuple[float, Array]:
         self.scipys_turn.close()
@@ -56,7 +53,7 @@ class Evaluations(ExitStack):
         left = min(estimator.max_iter - estimator.n_iter_, estimator.max_fun - self.calls)
         job = self.net.variables, self.data, estimator.engine, estimator.threads, max(min(calls, left), 1)
         self.engine.close()
-        self.gradient = self.engine.enter_context(self.net.engines.gradient(*job))
+        self.gradient = self.engine.enter_context(gradient(self.net.model, *job))
 
 
 def solve(estimator: Any, net: Network, samples: Samples) -> Complaint:

@@ -1,4 +1,4 @@
-"""Adds operations to a list: element-wise ones, copies, reductions, and those that fill one buffer together."""
+"""Adds operations to a list: element-wise ones, copies, reductions, and arrays made of pieces."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ class Builder:
     def assemble(
         self, shape: Shape, pieces: list[tuple[Place, View]], fill: Any = None, adds: bool = False
     ) -> View:
-        """An array made of pieces, on a ground of `fill` if they leave gaps. With `adds`, they may overlap."""
+        """An array made of pieces, with `fill` in any gaps. With `adds`, they may overlap."""
         dtype = pieces[0][1].dtype
         result = self.empty(shape, dtype, self._batch_axis(shape, pieces), WHOLE)
         ground = None if fill is None else self.copy(self.constant(np.array(fill, dtype)), result)

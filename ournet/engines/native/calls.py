@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ournet.engines.native.formulas import Plan, Reference, bits, describe
+from ournet.engines.native.formulas import Plan, Reference, bits, outline, plan
 from ournet.engines.native.jit import Call, for_values
 from ournet.engines.native.operations import Operation
 from ournet.engines.native.products import Factors, product_calls
@@ -41,9 +42,9 @@ class Block(NamedTuple):
 
 class CallWriter:
     def __init__(self, target: Target, is_exact: bool, fault: int) -> None:
-        self.target, self.is_exact, self.fault = target, is_exact, fault
+        self.target, self.fault = target, fault
         self._described: dict[Pass, tuple[Plan, list[Reference]]] = {}
-        self._plans: dict[Any, Plan] = {}
+        self._plan = cache(partial(plan, target, is_exact))
 
     def calls(self, run: Pass, block: Block) -> Iterable[Call]:
         if run.loops is not None:
@@ -62,7 +63,8 @@ class CallWriter:
 
     def _fused(self, run: Pass, block: Block) -> list[Call]:
         if run not in self._described:
-            self._described[run] = describe(run, self.target, self.is_exact, self._plans)
+            described, references = outline(run)
+            self._described[run] = self._plan(described), references
         (formula, (first, *sizes), strides), references = self._described[run]
         first = first // run.operations[0].nest.domain.extent * (block.stop - block.start)
         places = [

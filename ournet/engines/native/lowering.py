@@ -21,7 +21,7 @@ VIEWS = ("broadcast", "reshape", "slice", "transpose", "windows")
 
 
 class Lowering(Builder):
-    """Load or bind each input, `lower` the nodes, and then store or assign the results, which gives `ends`."""
+    """Load or bind each input, `lower` the nodes, and then store or assign the results."""
 
     def __init__(self, *settings: Any) -> None:
         super().__init__(*settings)
@@ -62,7 +62,7 @@ class Lowering(Builder):
         self.ends.append(self.add("transfer", (flat,), nothing, nest, ("store", stream)).source)
 
     def assign(self, changes: list[tuple[View, Node]]) -> None:
-        """Give variables their next values. The first copy keeps a swap from reading what is overwritten."""
+        """Give variables their next values. The first copy keeps a swap from reading a new one."""
         values = [self.map("copy", (self._views[node],), node.shape, node.dtype) for _, node in changes]
         for (variable, _), value in zip(changes, values, strict=True):
             self.ends.append(self.copy(value, variable).source)

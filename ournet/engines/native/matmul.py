@@ -85,7 +85,7 @@ class Products:
         return self.builder.geometry.layout(shape, a.dtype.itemsize, batch_axis, None, True)
 
     def _right(self, b: View, uses: int) -> View:
-        """A right factor is read along its rows, or transposed strip by strip, or for all its uses at once."""
+        """A right factor is read along its rows, or transposed strip by strip, or once for all uses."""
         builder, itemsize = self.builder, b.dtype.itemsize
         if b.strides[-2] != itemsize or b.strides[-1] == itemsize or b.shape[-1] == 1:
             return builder.in_rows(b)
@@ -163,7 +163,8 @@ class Products:
         if addend.layout.domain.batched and not nest.domain.batched:
             return None
         result = self.builder.new(output.layout, output.dtype)
-        return self._product(*product.inputs, result, ROWS, nest.domain, False, addend).reshaped(view.shape)  # type: ignore[call-arg]
+        a, b = product.inputs
+        return self._product(a, b, result, ROWS, nest.domain, False, addend).reshaped(view.shape)
 
     def total(self, view: View, axes: tuple[int, ...]) -> View:
         """A sum that crosses threads' rows is a row of ones times a matrix."""

@@ -64,7 +64,7 @@ class OnlineStep:
         self.coefficients, self.scores = trainer.coefficients[0], trainer.scores[:, 0]
 
     def _keeping(self, side: int) -> int:
-        """A program that copies the variables aside, and marks any of them or of the batch that is not finite."""
+        """A program that copies the variables aside, and checks that they and the batch are finite."""
         trainer, itemsize = self.trainer, self.trainer.target.itemsize
         (routine,) = addresses(trainer.target, [(copies.keep,)]).values()
         tasks: list[list[tuple[int, list[int]]]] = [[] for _ in range(trainer.tasks)]

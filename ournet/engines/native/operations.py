@@ -65,7 +65,7 @@ class Operation:
 
 
 class Geometry(NamedTuple):
-    """Chooses layouts and loops, from shapes alone. A long sequence asks the same few questions again and again."""
+    """Chooses layouts and loops from shapes alone, and remembers them for a sequence's other steps."""
 
     target: Target
     batch: Domain

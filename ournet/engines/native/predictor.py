@@ -32,7 +32,7 @@ Quick = Callable[[Held, Array], Array | None]
 
 
 class NativePredictor:
-    """Compiles a forward pass, for a few sizes of batch. A batch is filled up to one of them with other rows."""
+    """Compiles a forward pass for a few sizes of batch, and fills a batch up by repeating its last row."""
 
     def __init__(
         self, model: Model, estimates: Estimates, variables: NativeVariables, wanted: Output, like: Variables
@@ -52,7 +52,7 @@ class NativePredictor:
         self.programs: dict[tuple[int, int], Program] = {}
         self.order = np.arange(0)  # kept, since counting the rows takes as long as a tiny network does
         self._staged: dict[tuple[int, int], tuple[Array, Array, Array, Array]] = {}
-        # A user's layer may let a row depend on the others. It must then get the very parts that NumPy would.
+        # A user's layer may let a row depend on others. It must then get the very parts that NumPy would.
         self.mixes_rows = bool(model.custom_parts) and self._depends_on_batch(like)
 
     def _depends_on_batch(self, like: Variables) -> bool:
@@ -75,7 +75,8 @@ class NativePredictor:
             affordable = min(RUN_VALUES // self.width, RUN_SECONDS / self.row_seconds, RUN_ROWS)
             size = max(int(affordable // self.step_rows), 1) * self.step_rows
             runs = [slice(start, start + size) for start in range(0, len(x), size)]
-        tasks, results = self._tasks(min(len(x), self.step_rows), threads), []
+        tasks = self._tasks(min(len(x), self.step_rows), threads)
+        results: list[Array] = []
         with self.variables.lock:
             if variables is not self.variables.current:
                 self.variables.load_weights(variables)
@@ -95,7 +96,7 @@ class NativePredictor:
         return results
 
     def _filled(self, rows: int) -> int:
-        """A few sizes to each doubling waste little work, and little compiling. Even ones suit a product's tiles."""
+        """A few sizes to each doubling waste little work or compiling. Even ones suit a product's tiles."""
         bits = 3 if self.estimates.calls < tuning.MANY_CALLS else 2
         unit = 1 << max((rows - 1).bit_length() - bits, rows > 1)
         return rows if self.mixes_rows else -(-rows // unit) * unit
@@ -196,7 +197,7 @@ class NativePredictor:
                 if is_staged:
                     staged[...] = x
                 else:
-                    x = np.require(x, dtype, "CA")
+                    x = np.require(x, dtype, ("C", "A"))
                     words[0] = x.ctypes.data
                 run()
                 if words[mark] or fault[0]:

@@ -54,7 +54,7 @@ class Schedule:
         self._find_scratch()
 
     def _choose_private(self, replicated: bool) -> None:
-        """What depends only on the weights, and would need a barrier, is cheaper for each thread to repeat."""
+        """Each thread repeats what depends only on the weights, if that saves a barrier."""
         from_weights: set[Operation] = set()
         for operation in self.operations:
             if not operation.nest.domain.batched:

@@ -21,7 +21,7 @@ MAX_CONSTANT = 8
 def constant_row(model: Model, x: Rows, batch_size: int) -> Array | None:
     """The row that most values equal, if skipping them will pay."""
     width = math.prod(x.shape)
-    first = next((declared.shape for declared in leaves(model.parameters)), ())
+    first = next((declared.shape for declared in leaves(model.parameters)), (0,))
     is_wide = width >= MIN_SPARSE_WIDTH and first[:1] == (width,) and first[-1] >= MIN_SPARSE_OUTPUTS
     if not is_wide or batch_size < MIN_SPARSE_BATCH or len(x) <= min(batch_size, SAMPLE_ROWS):
         return None

@@ -1,4 +1,4 @@
-"""The numbers that were chosen by measuring, each with its reason. They change speed, and results by rounding."""
+"""The numbers that were chosen by measuring, each with its reason. They change results only by rounding."""
 
 import math
 
@@ -10,7 +10,7 @@ EXCHANGE_SECONDS = 1e-9  # for each value that passes between threads
 MOST_THREADS = 16
 MIN_SHARD_ROWS = 4  # of a batch; fewer would leave a product's tiles mostly empty
 MIN_SHARED_ROWS = 32  # an array of weights with fewer rows is not worth cutting up
-# For a small network, two threads that each update their own weights pass the fewest cache lines between them.
+# For a small network, two threads that each update their own weights exchange the fewest cache lines.
 REPLICATED_BYTES, REPLICATED_BATCH = 2**18, 32
 # However few the rows, the weights must be read. Threads can share that if a matrix is large enough.
 READING_SECONDS, SHARED_MATRIX_BYTES = 2e-10, 2**19  # for each byte
@@ -55,7 +55,7 @@ MAX_DENSITY = 0.3  # beyond it, finding the values costs more than skipping the 
 MIN_SPARSE_WIDTH, MIN_SPARSE_OUTPUTS, MIN_SPARSE_BATCH = 64, 32, 64  # likewise below these
 
 # Predicting
-# Threads meet after each step, so quick rows get longer ones. Slow rows get shorter ones, which compile faster.
+# Threads meet after each step, so quick rows get longer ones. Shorter ones compile faster.
 MAX_STEP_ROWS, LONG_STEP_SECONDS, MIN_STEP_ROWS = 8192, 4e-3, 32
 PREDICTING_EAGERNESS = 2.5  # threads meet once and exchange nothing, so they pay this much sooner
 MANY_CALLS = 2000  # a model with more, such as a long sequence's, is compiled for fewer sizes of batch

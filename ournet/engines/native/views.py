@@ -1,4 +1,4 @@
-"""Where values lie. As in NumPy, slicing, transposing, broadcasting and most reshaping only make a new view."""
+"""Where values lie. As in NumPy, slicing, transposing, broadcasting and most reshaping only make a view."""
 
 from __future__ import annotations
 

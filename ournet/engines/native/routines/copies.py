@@ -139,7 +139,7 @@ def add_at(code: Code) -> None:
 def _each_index(
     code: Code, indices: Value, rows: Value, count: Value, fault: Value
 ) -> Iterator[tuple[Value, Value]]:
-    """As in NumPy, a negative index counts from the end. One that is out of range only sets the fault word."""
+    """As in NumPy, a negative index counts from the end. One out of range only sets the fault word."""
     outer, inner, *strides = code.read(6)
     with code.loop(outer) as i, code.loop(inner) as j:
         index = indices.at(i * strides[0] + j * strides[1], "i8").load("i64")

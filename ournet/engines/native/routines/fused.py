@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 
 from ournet.engines.native.ir import Code, Value, Variable
@@ -47,7 +47,7 @@ class Formula(NamedTuple):
 
 
 def fused(code: Code, formula: Formula) -> None:
-    """Each loop's size; each walk's strides; each gather's and position's spacing; each operand; each result."""
+    """The loops' sizes; the walks' strides; gathers' and positions' spacings; operands; results."""
     Loops(code, formula).write()
 
 
@@ -55,7 +55,7 @@ class Loops:
     def __init__(self, code: Code, formula: Formula) -> None:
         self.code, self.formula, code.contracts = code, formula, not formula.is_exact
         *self.sizes, self.width = code.read(formula.outer_loops + 1)
-        walks = {each.walk for each in (*formula.operands, *formula.results)} - {None}
+        walks = ({each.walk for each in formula.operands} | {each.walk for each in formula.results}) - {None}
         self.strides = [code.read(formula.outer_loops) for _ in walks]
         spaced = [
             number for number, each in enumerate(formula.operands) if each.kind in ("gather", "position")
@@ -102,11 +102,11 @@ class Loops:
             yield
         self.offsets = before
 
-    def _columns(self) -> nullcontext[Value]:
+    def _columns(self) -> AbstractContextManager[Value]:
         code = self.code
         return (
             nullcontext(code.integer(0)) if self.formula.narrow else code.loop(self.width, code.target.lanes)
-        )  # type: ignore[return-value]
+        )
 
     def _row(self, start: Value, walk: int | None) -> Value:
         return start if walk is None else start.at(self.offsets[walk], "i8")
@@ -150,9 +150,9 @@ class Loops:
             column,
         )
 
-    def _fetch(self, is_wanted: object, column: Value | None = None) -> None:
+    def _fetch(self, is_wanted: Callable[[Operand], bool], column: Value | None = None) -> None:
         for number, operand in enumerate(self.formula.operands):
-            if is_wanted(operand):  # type: ignore[operator]
+            if is_wanted(operand):
                 value = self._operand(number, operand, self.code.integer(column if column is not None else 0))
                 self.values[number] = value.differs(0) if operand.type == "?" else value
 

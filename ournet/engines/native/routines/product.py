@@ -31,8 +31,8 @@ def tile_heights(target: Target, vectors: int) -> list[int]:
 
 
 def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
-    """A, B, C, D or 0, room for a strip, `transpose` or 0; A's strides by row and by depth; B's, C's and D's row strides; rows,
-    depth, panels, the columns that B has, depth of a strip, how B is read.
+    """A, B, C, D or 0, room for a strip, `transpose` or 0; A's strides by row and by depth; B's, C's and D's
+    row strides; rows, depth, panels, the columns that B has, depth of a strip, how B is read.
     """
     panel_width = vectors * code.target.lanes
     a, b, c, d, room, transposer = code.read(6, "ptr")
