@@ -74,10 +74,13 @@ def update(
 ) -> Variables:
     """The optimizer sees only the parameters that are not frozen."""
     params, slots = leaves(variables.params), list(variables.slots)
-    trained, gradients, their_slots = (
-        [each[at] for at in model.trained] for each in (params, gradients, slots)
+
+    def chosen(items: list[Any]) -> list[Any]:
+        return [items[at] for at in model.trained]
+
+    results = model.optimizer.apply(
+        chosen(params), chosen(gradients), chosen(slots), now.rate, now.corrected_rate
     )
-    results = model.optimizer.apply(trained, gradients, their_slots, now.rate, now.corrected_rate)
     for at, (param, its_slots) in zip(model.trained, results, strict=True):
         params[at], slots[at] = param, its_slots
     return Variables(with_leaves(variables.params, params), list(state), slots)

@@ -108,7 +108,9 @@ class Model:
 
     def changed(self, **settings: Any) -> Model:
         names = ("layers", "loss", "optimizer", "dtype", "columns", "target_columns")
-        kept = {name: getattr(self, name) for name in names} | {"input_shape": self.written_shape}
+        kept: dict[str, Any] = {name: getattr(self, name) for name in names} | {
+            "input_shape": self.written_shape
+        }
         return Model(**kept | settings)
 
     @cached_property

@@ -91,7 +91,7 @@ def _offer_to_run(board: Value, thread: Value, task: Value, turn: Value) -> None
 
 
 def execute(code: Code) -> None:
-    """The arguments are a list of calls: a routine's address, its argument count and its arguments; then 0."""
+    """The arguments are a list of calls: each routine's address, argument count and arguments; then 0."""
     cursor = Variable(code.arguments)
     with code.repeat(lambda: cursor.get().load("i64").differs(0)):
         call = cursor.get()
