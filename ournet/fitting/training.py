@@ -102,8 +102,6 @@ class Training:
                 net.position = net.position.at_epoch_start()
             generation = engines.generation
             while self.steps_left and net.model is model:
-                if engines.is_stale() or engines.generation is not generation:
-                    break
                 epochs = len(history.epochs)
                 self._advance(engine, coefficients)
                 history.compile_seconds = compiled_before + engine.compile_seconds
@@ -111,6 +109,8 @@ class Training:
                     self._end_epoch()
                 for callback in self.callbacks:
                     callback.on_steps_end(net, history)
+                if engines.is_stale() or engines.generation is not generation:
+                    break
 
     def _prepare_validation(self, data: Data, training: Engines) -> None:
         """A user's code is traced now, along with training, so that both run it as it is at one moment."""

@@ -238,6 +238,17 @@ def test_single_steps_follow_a_changed_attribute(kind):
     assert_same_weights(net, twin)
 
 
+def test_a_fit_ends_even_if_every_validation_changes_the_part():
+    def forward(self, x, params, mode):
+        if not mode.training:
+            self.validations += 1
+        return x, (x, x)
+
+    part, net = made("layer", None, forward=forward, validations=0, pure=True)
+    assert net.fit(X, Y, epochs=2, validation_data=(X, Y)).steps == 2
+    assert part.validations >= 2
+
+
 def test_a_part_may_log_and_hold_its_network_and_is_traced_once(caplog):
     part, net = made("layer", lambda self, x: self.log.warning("traced") or 1, pure=True)
     part.log, part.net, part.itself = logging.getLogger("own"), net, part
