@@ -15,6 +15,7 @@ from ournet.data.batches import Position
 from ournet.data.reading import read_data, read_inputs
 from ournet.engines.choice import ENGINES
 from ournet.engines.outputs import Output
+from ournet.engines.purity import undeclared
 from ournet.engines.threads import checked_threads
 from ournet.fitting.adapting import adapted
 from ournet.fitting.callbacks import Callback, read_callbacks
@@ -26,7 +27,7 @@ from ournet.fitting.names import LOSSES, OPTIMIZERS, by_name
 from ournet.fitting.online import Stepper, may_be_quick
 from ournet.fitting.preparing import learning_names, read_job
 from ournet.fitting.training import Training
-from ournet.layers import Layer
+from ournet.layers import Layer, Normalization
 from ournet.losses import Loss, MeanSquaredError
 from ournet.model.architecture import Model
 from ournet.model.freezing import with_trainable
@@ -58,7 +59,11 @@ class Network(Learner):
         columns: Iterable[str] | None = None,
     ) -> None:
         parts = by_name("loss", loss, LOSSES), by_name("optimizer", optimizer, OPTIMIZERS)
-        self.model = model = Model(layers, input_shape, *parts, dtype, columns)
+        model = Model(layers, input_shape, *parts, dtype, columns)
+        first = model.single_layers[0].layer if model.single_layers else None
+        if columns is None and isinstance(first, Normalization) and first.adapted_columns:
+            model = model.changed(columns=first.adapted_columns)
+        self.model = model
         if not model.needs_names:
             model.vocabulary  # noqa: B018 (refuses an Embedding that would not get exact tokens)
         for place in lost_masks(model.stack.layers):
@@ -125,6 +130,8 @@ class Network(Learner):
             if engines is None or engines.model is not self.model or key not in engines.quick_predictions:
                 engines = self.engines_at(x.shape[1:])
             quick = engines.quick_predictions.get(key)
+            if engine == "auto" and self.model.custom_parts and undeclared(self.model):
+                quick = None  # left by a call that asked for the native engine
             if quick and (output := quick(self._held, x)) is not None:
                 return output
         engines, x = self.engines_for(x)
@@ -176,12 +183,16 @@ class Network(Learner):
             raise TypeError(
                 f"a network takes a slice such as net[:2], not {layers!r}; net.layers has each layer"
             )
-        start, _, _ = layers.indices(len(self.layers))
-        before = self.model.stack.layers[start - 1].label
-        inputs = {"input_shape": written_shapes(self.model)[before], "columns": None} if start else {}
-        model = self.model.changed(
-            layers=self.layers[layers], loss=MeanSquaredError(), target_columns=None, **inputs
-        )
+        start, stop, _ = layers.indices(len(self.layers))
+        if start >= stop:
+            raise ValueError(f"this slice has none of the network's {len(self.layers)} layers")
+        changes: dict[str, Any] = {"layers": self.layers[layers]}
+        if start:
+            before = self.model.stack.layers[start - 1].label
+            changes |= {"input_shape": written_shapes(self.model)[before], "columns": None}
+        if stop < len(self.layers):
+            changes |= {"loss": MeanSquaredError(), "target_columns": None}
+        model = self.model.changed(**changes)
         params, state = self.variables.params[layers], self.variables.state[layers]
         variables = Variables(params, state, model.initial_slots(params))
         return Network.restore(model, self.seed, variables, Position())

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ournet.checks.settings import is_built_in
 from ournet.layers import Embedding, Layer, Mode, Sequential
 from ournet.losses import ClassLoss, Loss
 from ournet.model.places import walk
@@ -24,7 +25,7 @@ class GradientError(AssertionError):
 
 def check_gradients(
     part: Layer | Loss | Regularizer,
-    input_shape: Shape = (5,),
+    input_shape: Shape | int = (5,),
     *,
     target_shape: Shape | None = None,
     rows: int = 4,
@@ -39,11 +40,17 @@ def check_gradients(
     if target_shape is not None and not isinstance(part, Loss):
         raise ValueError(f"target_shape is for a loss, not for {type(part).__name__}")
     rng = np.random.default_rng(seed)
+    input_shape = (input_shape,) if isinstance(input_shape, int) else input_shape
     x = rng.standard_normal((rows, *input_shape))
     claims: dict[str, tuple[Array, Array]]  # for each derivative: the array, and the claimed value
     objective: Callable[[], float]
     if isinstance(part, Layer):
         objective, claims = _layer_claims(part, x, rng)
+        for array in leaves(Sequential([part]).parameters(input_shape)):
+            if array.regularizer is not None and not is_built_in(type(array.regularizer)):
+                check_gradients(
+                    array.regularizer, array.shape[1:], rows=(*array.shape, 1)[0], tolerance=tolerance
+                )
     elif isinstance(part, Loss):
         target = rng.standard_normal((rows, *(target_shape or input_shape)))
         if isinstance(part, ClassLoss):

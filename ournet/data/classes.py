@@ -76,12 +76,24 @@ def split(model: Model, data: Data, fraction: float, seed: int, shuffle: bool) -
         held_out[order[((np.arange(count) + 0.5) * (data.size / count)).astype(np.intp)]] = True
     else:
         held_out[-count:] = True
+        classes = _marked_classes(data.y) if classes is None else classes
         if classes is not None and _are_sorted(classes, count):
             raise ValueError(
                 "with shuffle=False, validation_split holds out the last rows, but these rows are sorted by "
                 "class: pass shuffle=True, or validation_data"
             )
     return data._replace(subset=np.flatnonzero(~held_out)), data._replace(subset=np.flatnonzero(held_out))
+
+
+def _marked_classes(targets: Rows) -> Array | None:
+    """Whatever the loss, one-hot rows are classes, and so is one column of 0 and 1."""
+    numbers = []
+    for _, part in targets.scan():
+        is_one_hot = part.shape[1] == 1 or (part.sum(axis=1) == 1).all()
+        if len(targets.shape) > 1 or not (is_one_hot and ((part == 0) | (part == 1)).all()):
+            return None
+        numbers.append(part @ np.arange(1, part.shape[1] + 1))
+    return np.concatenate(numbers)
 
 
 def _are_sorted(classes: Array, held_out: int) -> bool:

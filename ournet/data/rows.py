@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ournet.data.frames import are_numbers, names_of
+from ournet.data.frames import are_numbers, is_series, names_of
 from ournet.model.tokens import Vocabulary
 from ournet.support.arrays import Array, Shape
 
@@ -39,7 +39,8 @@ class Rows:
         # (n,) is one column, and grey images may lack their channel axis.
         if given != shape and (*given, 1) != shape:
             wanted = (len(self), *shape)
-            hint = f"; if it is one row, pass {name}[None]" if self.source.shape == shape else ""
+            one_row = f"[{name}]" if is_series(values) else f"{name}[None]"
+            hint = f"; if it is one row, pass {one_row}" if self.source.shape == shape else ""
             raise ValueError(f"{name} has shape {self.source.shape}, but the network needs {wanted}{hint}")
         if vocabulary is not None:
             self._require_tokens(vocabulary)
@@ -143,6 +144,7 @@ def as_numbers(name: str, values: Any) -> Any:
         if "convert string" in str(error):
             raise ValueError(f"{name} must hold real numbers, not {TEXT}") from None
         hint = ". Sequences of unequal length need ournet.pad_sequences" * ("sequence" in str(error))
+        hint += f". For named values, pass pandas.DataFrame({name})" * ("'dict'" in str(error))
         raise ValueError(f"{name} must be rows of numbers, all of one length: {error}{hint}") from None
     if array.dtype.kind not in "biuf":
         _name_the_column(name, values)

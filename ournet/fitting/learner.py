@@ -10,7 +10,7 @@ import numpy as np
 
 from ournet.checks.settings import whole_number
 from ournet.data.batches import Position
-from ournet.data.frames import names_of
+from ournet.data.frames import names_of, names_to_keep, rows_in_order
 from ournet.data.reading import frame_columns, target_names
 from ournet.data.rows import as_numbers
 from ournet.data.sequences import other_length, with_length
@@ -36,10 +36,8 @@ INSTEAD = {
     **dict.fromkeys(("learning_rate", "lr"), "assign an optimizer, as in net.optimizer = Adam(0.01)"),
     "weights": "call net.set_weights(weights)",
     **dict.fromkeys(("layers", "loss", "input_shape", "dtype"), REBUILD),
-    **dict.fromkeys(
-        ("batch_size", "epochs", "metrics", "callbacks", "engine", "threads", "verbose"), "pass it to fit"
-    ),
 }
+ARGUMENTS = ("batch_size", "epochs", "metrics", "callbacks", "engine", "threads", "verbose")
 
 
 class Learner:
@@ -86,7 +84,8 @@ class Learner:
             and name[0] != "_"
             and (name in INSTEAD or type(self).__module__ == "ournet")
         ):
-            advice = INSTEAD.get(name, "it has optimizer, columns, target_columns, seed and stop_training")
+            others = "it has optimizer, columns, target_columns, seed and stop_training"
+            advice = INSTEAD.get(name, "pass it to fit" if name in ARGUMENTS else others)
             raise AttributeError(f"a network has no setting {name!r} to assign: {advice}")
         object.__setattr__(self, name, whole_number("seed", value, 0) if name == "seed" else value)
 
@@ -189,16 +188,18 @@ class Learner:
             return engines, x
         if names is not None and model.needs_names and _could_name(model, x):
             return self._others(names), x
-        x = x if hasattr(x, "shape") else as_numbers("x", x)
+        x = x if hasattr(x, "shape") else as_numbers("x", rows_in_order(x, model.columns))
         return self.engines_at(tuple(x.shape[1:])), x
 
     def with_names(self, x: Any, y: Any = None) -> Model:
         """The model, with any names that it lacks taken from frames."""
-        model, targets = self.model, target_names(y)
-        if model.columns is None and _could_name(model, x):
-            model = model.changed(columns=names_of(x))
-        if model.target_columns is None and targets is not None and model.written_shape[0] is not None:
-            model = model.changed(target_columns=targets)
+        model = self.model
+        if _could_name(model, x) and (names := names_to_keep("x", x, model.columns)) != model.columns:
+            model = model.changed(columns=names)
+        # A frame of targets for each step has other columns at another length.
+        if target_names(y) and (model.written_shape[0] is not None or len(model.shapes[-1]) == 1):
+            names = names_to_keep("y", y, model.target_columns)
+            model = model if names == model.target_columns else model.changed(target_columns=names)
         return model
 
 

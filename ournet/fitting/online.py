@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ournet.checks.models import needs_several_rows
 from ournet.data.batches import Chunk, Position
 from ournet.data.classes import with_class_weights
 from ournet.data.reading import are_plain_targets, read_data
@@ -34,6 +35,7 @@ class Stepper:
         self.model, self.seed = net.model, net.seed
         self.coefficients = CoefficientTable(net.optimizer, net.seed)
         self.fewest_rows = 0  # in a batch that has passed the checks; 0 before the first
+        self.after_one_row = -1  # the step that follows the latest such batch
         self.compiled: dict[Any, tuple[Engines, Any]] = {}  # by the shapes of x and y, and the threads
 
     @classmethod
@@ -58,14 +60,19 @@ class Stepper:
         model, position = engines.model, net.position
         data = read_data(model, x, y, sample_weight)
         rows = len(data.x)
-        if not 0 < self.fewest_rows <= rows:
+        # The last batch of a user's epoch may have one row, but the next may not.
+        is_short = rows < self.fewest_rows and position.step != self.after_one_row
+        is_excused = is_short and rows == 1 and needs_several_rows(model.single_layers)
+        if is_excused:
+            self.after_one_row = position.step + 1
+        elif not 0 < self.fewest_rows <= rows:
             require_ready(net, model, data, rows)
             self.fewest_rows = rows
         if class_weight is not None:
             counted = counted_steps(engines, net.variables, data) if isinstance(class_weight, str) else None
             data = with_class_weights(model, data, class_weight, counted)
         if compiled := engines.online_step(lambda: net.variables, data, engine, threads):
-            if data.weights is None and type(x) is type(y) is np.ndarray:
+            if data.weights is None and type(x) is type(y) is np.ndarray and not is_excused:
                 remember(self.compiled, (x.shape, y.shape, threads), (engines, compiled), KEPT_STEPS)
             batch = [each[:] for each in (data.x, data.y, data.weights) if each is not None]
             if (scores := self._run(net, compiled, batch)) is not None:

@@ -67,6 +67,8 @@ def read_job(
 
     needs_count = asked or isinstance(model.loss, ClassLoss)
     counted = counted_steps(engines, net.variables, measured) if needs_count else None
+    if counted is not None and not counted[measured.rows(slice(None))].any():
+        raise ValueError("nothing would train: every target is padding, or of the ignored class")
     # As in Keras, class weights are for the training loss only.
     data = measured if class_weight is None else with_class_weights(model, measured, class_weight, counted)
     if data.weights is not None and not data.weights[data.rows(slice(None))].any():

@@ -48,7 +48,7 @@ class Affine(WithKernel):
         if self.activation is None:
             return (self,)
         name = self.name and activation_name(self.name)
-        following = (layer.changed(name=name) for layer in ACTIVATIONS[self.activation])
+        following = (layer.changed(name=name, inline=True) for layer in ACTIVATIONS[self.activation])
         return (self.changed(activation=None), *following)
 
 

@@ -116,6 +116,8 @@ class Named(Layer):
 class Activation(Layer):
     """A layer with no parameters: a function, and the chain rule through it."""
 
+    inline = False  # true if it was written as the `activation=` of the layer before it
+
     def function(self, x: Array) -> Array:
         raise NotImplementedError
 

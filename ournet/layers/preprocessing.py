@@ -8,10 +8,17 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from ournet.data.frames import names_of
 from ournet.layers.base import Layer, Mode, Named, Parameter
 from ournet.support.arrays import Array, Arrays, Shape
 
 _in_networks: WeakValueDictionary[int, Layer] = WeakValueDictionary()
+
+
+class Means(tuple[float, ...]):
+    """Knows which columns they are of, if `adapt` got a frame, so that a network can match them."""
+
+    columns: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,14 @@ class Normalization(Named):
             raise ValueError("this layer is in a network, which has its own statistics: call net.adapt(x)")
         values = np.asarray(data, float)
         mean, variance = self.statistics([values[:, None] if values.ndim == 1 else values])
-        vars(self).update(mean=_numbers("the data's mean", mean), variance=_numbers("its variance", variance))
+        means = Means(_numbers("the data's mean", mean))
+        means.columns = names_of(data) if self.axis else None
+        vars(self).update(mean=means, variance=_numbers("its variance", variance))
         return self
+
+    @property
+    def adapted_columns(self) -> tuple[str, ...] | None:
+        return getattr(self.mean, "columns", None)
 
     def statistics(self, parts: Iterable[Array]) -> tuple[Array, Array]:
         """The mean and variance of all `parts` together, in float64."""

@@ -14,7 +14,7 @@ from ournet.checks.models import require_probabilities
 from ournet.checks.settings import column_names, instance, is_built_in, one_of, whole_number
 from ournet.initializers import INITIALIZERS, initialize
 from ournet.layers import Bidirectional, Dropout, Layer, MultiHeadAttention, Parameter, Sequential
-from ournet.layers.affine import activation_name
+from ournet.layers.affine import Affine, activation_name
 from ournet.layers.blocks import EMPTY, stack
 from ournet.losses import ClassLoss, Loss
 from ournet.model.freezing import inherited
@@ -126,8 +126,12 @@ class Model:
 
     def output_place(self, name: str) -> Place:
         """Where the output of a layer with this name comes from: after its `activation=`, as in Keras."""
-        activation = (place for place in self.places if place.label == activation_name(name))
-        return next(activation, None) or self.place(name)
+        place = self.place(name)
+        following = self.places[self.places.index(place) + 1 :][:1]
+        for after in following if isinstance(place.layer, Affine) else ():
+            if getattr(after.layer, "inline", False) or after.label == activation_name(name):
+                return after
+        return place
 
     def initial_variables(self, seed: int) -> Variables:
         rng = np.random.default_rng(seed)

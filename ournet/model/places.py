@@ -116,6 +116,9 @@ class Placer:
             running.parameters(shape),
             running.state(shape),
         )
+        adapted = layer.adapted_columns if isinstance(layer, Normalization) else None
+        if adapted and self._columns and adapted != self._columns and set(adapted) == set(self._columns):
+            raise ValueError(f"it was adapted to the columns {adapted}, but gets them as {self._columns}")
         if isinstance(running, Columns):
             self._columns = self._columns and tuple(self._columns[at] for at in running.columns)
         elif type(layer) not in (*KEEP_COLUMNS, Sequential):

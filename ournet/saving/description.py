@@ -23,7 +23,11 @@ BUILT_IN: tuple[type, ...] = (
     schedules.ExponentialDecay, schedules.CosineDecay,
     regularizers.L1, regularizers.L2, regularizers.L1L2,
 )  # fmt: skip
-EVERY_LAYER_HAS = {"name": optional_text, "trainable": flag}  # even one that is not a dataclass
+COMMON = {
+    "name": optional_text,
+    "trainable": flag,
+    "inline": flag,
+}  # even where they are not dataclass fields
 STACKS = ("layers", "shortcut", "branches")  # a block's settings that hold layers
 # Of lists and tables. A block takes up to three levels, and a layer has a few tables and lists of its own.
 MAX_NESTING, MAX_CONTAINERS = 3 * MAX_DEPTH + 16, 8 * MAX_LAYERS
@@ -63,7 +67,8 @@ def _fields(kind: type) -> dict[str, dataclasses.Field[Any]]:
 
 
 def _setting_names(kind: type) -> list[str]:
-    common = list(EVERY_LAYER_HAS) if issubclass(kind, layers.Layer) else []
+    common = ["name", "trainable"] if issubclass(kind, layers.Layer) else []
+    common += ["inline"] * issubclass(kind, layers.Activation)
     return [name for name in _fields(kind) if name not in common] + common
 
 
@@ -80,7 +85,7 @@ def _settings(part: Any) -> dict[str, Any]:
     def goes_without_saying(name: str) -> bool:
         if name not in fields:
             return name not in vars(part)
-        return name in EVERY_LAYER_HAS and getattr(part, name) is fields[name].default
+        return name in COMMON and getattr(part, name) is fields[name].default
 
     return {name: getattr(part, name) for name in names if not goes_without_saying(name)}
 
@@ -129,6 +134,6 @@ def _made(kind: type, settings: dict[str, Any]) -> Any:
     except TypeError as error:
         raise ValueError(f"{name}: {error}") from None
     for key in settings.keys() - arguments.keys():
-        value = settings[key] if key in fields else EVERY_LAYER_HAS[key](f"{name}'s {key}", settings[key])
+        value = settings[key] if key in fields else COMMON[key](f"{name}'s {key}", settings[key])
         object.__setattr__(part, key, value)
     return part

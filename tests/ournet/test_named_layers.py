@@ -118,3 +118,19 @@ def test_wrong_names_are_named():
             call("tail")
     with pytest.raises(ValueError, match="2 layers are called 'a'"):
         Network([Dense(2, name="a"), Residual([Dense(2, name="a")])], 2)
+
+
+def test_an_unnamed_layers_output_is_after_its_own_activation_only(tmp_path):
+    Network([Dense(4, "relu"), Dense(4), nn.ReLU()], 3).save(tmp_path / "net.safetensors")
+    net = nn.load(tmp_path / "net.safetensors")
+    first, _, second, _ = net.get_weights()
+    hidden = np.maximum(X @ first, 0)
+    np.testing.assert_allclose(net.predict(X, layer="dense"), hidden, atol=1e-6)
+    np.testing.assert_allclose(net.predict(X, layer="dense_1"), hidden @ second, atol=1e-6)
+
+
+def test_a_slice_that_keeps_the_last_layer_keeps_the_loss():
+    net = network()
+    assert net[2:].evaluate(net[:2].predict(X), Y)["accuracy"] == net.evaluate(X, Y)["accuracy"]
+    with pytest.raises(ValueError, match="none of the network's 5 layers"):
+        net[7:]

@@ -64,3 +64,12 @@ def test_a_loss_with_targets_of_another_width():
     assert nn.check_gradients(Gaussian(), (2,), target_shape=(1,))["gradient"] < 1e-6
     with pytest.raises(nn.GradientError):
         nn.check_gradients(broken(Gaussian, "gradient", np.fliplr), (2,), target_shape=(1,))
+
+
+def test_a_layers_penalty_is_checked_with_it():
+    class Halved(nn.L2):
+        def gradient(self, param):
+            return super().gradient(param) / 2
+
+    with pytest.raises(nn.GradientError, match=r"Halved\.gradient"):
+        nn.check_gradients(nn.Dense(2, kernel_regularizer=Halved()), 3)

@@ -24,6 +24,8 @@ def fit(layers, input_shape=(4,), loss="mse", rows=9, **options):
         (CrossEntropy(), [Dense(3, "sigmoid")]),
         (CrossEntropy(), [Residual([Dense(2, "softmax")])]),
         (CrossEntropy(), [Branches([[Dense(2, "softmax")], [Dense(2, "softmax")]])]),
+        (CrossEntropy(), [Dense(3, "softmax"), nn.Columns([0, 1])]),
+        (BinaryCrossEntropy(), [nn.Columns([0])]),
         (BinaryCrossEntropy(), [Dense(3)]),
         (BinaryCrossEntropy(), [Dense(3, "relu")]),
         (BinaryCrossEntropy(), [Branches([[Dense(1)], [Dense(1, "sigmoid")]])]),
@@ -57,6 +59,7 @@ def test_a_softmax_of_one_output_is_refused():
             "batches of one row",
         ),
         ([Dense(1), nn.Dropout(0.25)], {}, "predict another.*0.75 times"),
+        ([Dense(1), nn.Dropout(0.25), nn.ReLU()], {}, "predict another.*0.75 times"),
         ([Dense(2, "sigmoid")], {"loss": CrossEntropy(from_logits=True)}, "Sigmoid for logits"),
         ([Dense(2, "softmax"), nn.Flatten()], {"loss": CrossEntropy(from_logits=True)}, "Softmax for logits"),
         ([Dense(2, "softmax"), nn.Flatten()], {"loss": CrossEntropy(), "input_shape": (2, 2)}, "4 classes"),
@@ -77,6 +80,14 @@ def test_training_that_cannot_work_is_refused(layers, options, message):
         ([nn.BatchNormalization(trainable=False), Dense(1)], {"batch_size": 1}),
         ([nn.BatchNormalization(), Dense(1)], {"batch_size": 1, "input_shape": (2, 2)}),
         ([Residual([Dense(4), nn.Dropout(0.5)])], {}),
+        ([Dense(2, "softmax"), nn.Dropout(0)], {"loss": CrossEntropy()}),
+        ([Dense(2, "softmax"), nn.GlobalAveragePooling1D()], {"loss": CrossEntropy(), "input_shape": (2, 2)}),
+        (
+            [Dense(1, "sigmoid"), nn.GlobalMaxPooling1D()],
+            {"loss": BinaryCrossEntropy(), "input_shape": (2, 2)},
+        ),
+        ([Dense(1, "sigmoid"), nn.UpSampling2D()], {"loss": BinaryCrossEntropy(), "input_shape": (2, 2, 1)}),
+        ([nn.LSTM(1, "sigmoid")], {"loss": BinaryCrossEntropy(), "input_shape": (2, 2)}),
         ([Branches([[Dense(2, "softmax")]] * 2, "average")], {"loss": CrossEntropy()}),
         ([Branches([[Dense(1, "sigmoid")]] * 2)], {"loss": BinaryCrossEntropy()}),
     ],
@@ -130,3 +141,25 @@ def test_a_lost_mask_gives_a_warning_where_padding_changes_the_result(layers, wa
     net.set_weights([table + 9 * (np.arange(5) == 0)[:, None] * [1, -1, 1], *rest])
     short, long = (net.predict([[3, 1, 2] + [0] * padding]) for padding in (0, 4))
     assert (short.shape != long.shape or not np.allclose(short, long, atol=1e-9)) == warns
+
+
+def test_a_users_loop_may_end_an_epoch_with_one_row_but_not_go_on_so(engine):
+    net = Network([nn.BatchNormalization(), Dense(1)], 4)
+    for start in (0, 4, 8) * 3:
+        net.train_on_batch(X[start : start + 4], X[start : start + 4, 0], engine=engine)
+    with pytest.raises(ValueError, match="batches of one row"):
+        net.train_on_batch(X[:1], X[:1, 0], engine=engine)
+
+
+def test_targets_that_are_all_ignored_are_refused():
+    with pytest.raises(ValueError, match="nothing would train"):
+        Network([Dense(2, "softmax")], 4, CrossEntropy(ignore_class=0)).fit(X, np.zeros(9))
+
+
+@pytest.mark.parametrize("y", [np.arange(9) // 5, np.eye(3)[np.arange(9) // 3]], ids=["0 and 1", "one-hot"])
+def test_rows_sorted_by_class_are_refused_under_the_squared_error_too(y):
+    net = Network([Dense(y[0].size, "sigmoid")], 4)
+    with pytest.raises(ValueError, match="sorted by class"):
+        net.fit(X, y, shuffle=False, validation_split=0.3)
+    mixed = np.arange(9) * 4 % 9
+    assert "val_loss" in net.fit(X, y[mixed], shuffle=False, validation_split=0.3).epochs[0]

@@ -113,3 +113,56 @@ def test_columns_picks_by_name_wherever_it_still_gets_the_input(engine):
 def test_columns_by_name_is_refused_on_other_values(before, message):
     with pytest.raises(ValueError, match=message):
         Network([before, Columns(["a"])], 3, columns=X.columns)
+
+
+def test_real_names_take_the_place_of_numbers():
+    net = Network([Dense(2)], 3)
+    net.fit(pd.DataFrame(X.to_numpy()), pd.DataFrame(Y.to_numpy()))
+    net.fit(X, Y)
+    assert net.evaluate(MIXED_X, MIXED_Y) == net.evaluate(X.to_numpy(), Y.to_numpy())
+
+
+@pytest.mark.parametrize(("first", "later"), [([0, 1, 2], [3, 2, 1]), ([1, 2, 3], [0, 1, 2])])
+def test_numbered_columns_are_matched_with_numbered_ones(first, later):
+    table, net = pd.DataFrame(X.assign(d=1).to_numpy()), Network([Dense(2)], 3)
+    net.fit(table[first], Y)
+    with pytest.raises(ValueError, match="x lacks the column"):
+        net.predict(table[later])
+
+
+def test_a_repeated_name_is_refused_with_a_way_out():
+    with pytest.raises(ValueError, match=r"x has the column 'a' more than once.*pass an array"):
+        Network([Dense(2)], 3).fit(X[["a", "b", "a"]], Y)
+
+
+def test_a_series_is_a_column_with_its_name():
+    net = Network([Dense(2)], 1)
+    net.fit(X[["a"]], Y)
+    np.testing.assert_array_equal(net.predict(X.a), net.predict(X.a.to_numpy()))
+    with pytest.raises(ValueError, match="lacks the column 'a'"):
+        net.predict(X.b)
+
+
+def test_rows_in_a_list_are_matched_too():
+    net, row = fitted(), MIXED_X.iloc[4]
+    with pytest.raises(ValueError, match=r"pass \[x\]"):
+        net.predict(row)
+    np.testing.assert_array_equal(net.predict([row]), net.predict(X[4:5]))
+    windows = Network([nn.GRU(2)], (None, 3), columns=X.columns)
+    expected = windows.predict(X.to_numpy().reshape(2, 10, 3))
+    np.testing.assert_array_equal(windows.predict([MIXED_X[:10], X[10:]]), expected)
+
+
+def test_targets_are_matched_for_sequences_of_any_length():
+    net, x = Network([nn.GRU(2)], (None, 1)), X.to_numpy()
+    net.fit(x, Y)
+    assert net.evaluate(x, MIXED_Y) == net.evaluate(x, Y)
+
+
+def test_a_layer_adapted_to_a_frame_gets_those_columns(tmp_path):
+    norm = nn.Normalization().adapt(MIXED_X)
+    Network([norm], 3).save(tmp_path / "net.safetensors")
+    expected = (MIXED_X - MIXED_X.mean()) / MIXED_X.std(ddof=0)
+    np.testing.assert_allclose(nn.load(tmp_path / "net.safetensors").predict(X), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="adapted to the columns"):
+        Network([Columns(["a", "b", "c"]), norm], 3, columns=X.columns)

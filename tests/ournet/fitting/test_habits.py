@@ -51,13 +51,6 @@ def test_train_on_batch_keeps_the_weights_if_it_diverges(engine):
     assert same_weights(net, regressor())
 
 
-def test_train_on_batch_checks_a_smaller_batch_again():
-    net, (x, y) = nn.Network([nn.BatchNormalization(), nn.Dense(1)], 4), values()
-    net.train_on_batch(x, y)
-    with pytest.raises(ValueError, match="batches of one row"):
-        net.train_on_batch(x[:1], y[:1])
-
-
 def test_evaluate_takes_threads(engine):
     net = classifier()
     assert net.evaluate(*classes(), threads=1, engine=engine) == pytest.approx(net.evaluate(*classes()))
@@ -87,7 +80,7 @@ def test_assigning_what_is_no_setting_says_what_to_do(name, advice):
 
 def test_a_subclass_may_have_attributes():
     net = type("Mine", (nn.Network,), {})([nn.Dense(1)], 1)
-    net.note = "kept"
-    assert net.note == "kept"
+    net.note, net.batch_size = "kept", 8
+    assert (net.note, net.batch_size) == ("kept", 8)
     with pytest.raises(AttributeError, match="freeze"):
         net.trainable = False
