@@ -3,11 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from experiments.datasets import Dataset, load_fashion_mnist, load_mnist
+from experiments.datasets import load_fashion_mnist, load_mnist
 from experiments.harness import cli
-from experiments.harness.definition import Experiment, Variant
+from experiments.harness.definition import Experiment, Variant, stored
 from ournet import Adam, Conv2D, CosineDecay, CrossEntropy, Dense, Flatten, MaxPooling2D, ReLU, Softmax
 
 BATCH_SIZE, STEPS = 128, 938  # two passes over the data
@@ -18,20 +17,11 @@ LAYERS = (
 )
 OPTIMIZER = Adam(CosineDecay(0.008, STEPS))
 
-
-def digit_images(seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load_mnist(folder, scaling="divide255", flat=False)
-
-
-def fashion_images(seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load_fashion_mnist(folder, scaling="divide255", flat=False)
-
-
 EXPERIMENT = Experiment(
     name="convnet",
     title="A convolutional network on MNIST",
     description="Two pooled convolutions and three dense layers, trained by Adam with cosine decay.",
-    data=digit_images,
+    data=stored(load_mnist, scaling="divide255", flat=False),
     variants=(Variant("LeNet", LAYERS, CrossEntropy(), OPTIMIZER, BATCH_SIZE, STEPS, shuffle=True),),
     quick_steps=50,
     target_loss=0.05,
@@ -41,7 +31,7 @@ FASHION = replace(
     name="convnet-fashion",
     title="A convolutional network on Fashion-MNIST",
     description="The network and the training of the convolutional experiment, on pictures of clothes.",
-    data=fashion_images,
+    data=stored(load_fashion_mnist, scaling="divide255", flat=False),
     target_loss=0.4,
 )
 

@@ -2,16 +2,15 @@
 
 import math
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.datasets import Dataset, load_mnist
+from experiments.datasets import load_mnist
 from experiments.datasets.scaling import scale_in_place
 from experiments.harness import statistics
 from experiments.harness.cli import main
-from experiments.harness.definition import Experiment, Published, Variant
+from experiments.harness.definition import Experiment, Published, Variant, stored
 from experiments.harness.records import Records
 from experiments.report.chart import Chart, legend_below
 from experiments.report.comparisons import speed_phrase
@@ -23,10 +22,6 @@ BATCH_SIZE = 2000
 LAYERS = (Dense(196), ReLU(), Dense(98), ReLU(), Dense(49), ReLU(), Dense(10), Softmax())
 MOSAIC_ROWS, MOSAIC_COLUMNS, SIDE = 10, 20, 28
 ZOOMED_PASSES = 4
-
-
-def standardised_mnist(seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load_mnist(folder, scaling="standard")
 
 
 def mosaic(images: np.ndarray) -> np.ndarray:
@@ -86,24 +81,23 @@ def verdict(records: Records) -> list[str]:
     ]
 
 
-def published(label: str, seconds: float, train: float, test: float, contender: str) -> Published:
-    values = {"train_seconds": seconds, "train_accuracy": train, "test_accuracy": test}
-    return Published(label, values, contender)
+def published(label: str, seconds: float, train: float, test: float) -> Published:
+    return Published(label, {"train_seconds": seconds, "train_accuracy": train, "test_accuracy": test})
 
 
 EXPERIMENT = Experiment(
     name="mnist",
     title="Table 4: classification of MNIST",
     description="Stepanovsky's (2021) second experiment: four dense layers learn digits by plain SGD.",
-    data=standardised_mnist,
+    data=stored(load_mnist, scaling="standard"),
     variants=(Variant("digits", LAYERS, CrossEntropy(), SGD(0.1), BATCH_SIZE, steps=1000),),
     contenders=("numpy", "numpy-separate", "native", "keras", "keras-tuned"),
     quick_steps=60,
     target_loss=0.1,
     published=(
-        published("2021 combined", 65, 0.977, 0.963, "numpy"),
-        published("2021 separate", 84, 0.978, 0.963, "numpy-separate"),
-        published("2021 Keras", 20, 0.986, 0.965, "keras"),
+        published("2021 combined", 65, 0.977, 0.963),
+        published("2021 separate", 84, 0.978, 0.963),
+        published("2021 Keras", 20, 0.986, 0.965),
     ),
     margins={"test_accuracy": 0.002},  # the published gap between the two implementations
     figures=figures,

@@ -1,13 +1,11 @@
 """Li and Singh (2017), study 4: the 3-layer network on notMNIST's letters."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from experiments.datasets import Dataset, load_notmnist
+from experiments.datasets import load_notmnist
 from experiments.harness.cli import main
-from experiments.harness.definition import Experiment, Variant
+from experiments.harness.definition import Experiment, Variant, stored
 from experiments.harness.records import Records
 from experiments.report.claims import judge, medians
 from experiments.studies import THREE_LAYERS, classifier
@@ -16,10 +14,6 @@ from ournet import SGD, CrossEntropy
 NETWORK = "3-layer ReLU"
 STRETCHES = 10
 SETTLED = 0.02
-
-
-def notmnist_pixels(seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load_notmnist(folder, scaling="divide255")
 
 
 def has_settled(loss: np.ndarray) -> bool:
@@ -47,7 +41,7 @@ EXPERIMENT = Experiment(
     name="notmnist",
     title="The 3-layer network on notMNIST",
     description="Li and Singh (2017) find that their network also converges on the letters A to J.",
-    data=notmnist_pixels,
+    data=stored(load_notmnist, scaling="divide255"),
     variants=(Variant(NETWORK, classifier(THREE_LAYERS), CrossEntropy(), SGD(0.1), 200, steps=1200),),
     target_loss=0.35,
     verdict=verdict,

@@ -58,8 +58,8 @@ EXPERIMENT = Experiment(
     target_loss=1e-3,
     probe=np.linspace(-3 * np.pi, 3 * np.pi, 301).round(4)[:, None],
     published=(
-        Published("2021 own code", {"train_seconds": 77, "test_loss": 3.2e-5}, "numpy"),
-        Published("2021 Keras", {"train_seconds": 118, "test_loss": 1.6e-5}, "keras"),
+        Published("2021 own code", {"train_seconds": 77, "test_loss": 3.2e-5}),
+        Published("2021 Keras", {"train_seconds": 118, "test_loss": 1.6e-5}),
     ),
     margins={"test_loss": 1e-5},  # less than the published gap between the two implementations
     figures=figures,

@@ -1,18 +1,15 @@
 """The data and the networks that the studies after Li and Singh (2017) have in common."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from experiments.datasets import Dataset, load_mnist
+from experiments.datasets import load_mnist
+from experiments.harness.definition import stored
 from ournet import Dense, ReLU, Softmax
 
 CLASSES = 10
 THREE_LAYERS = (128, 64)  # the hidden widths: the report counts the output layer too
-
-
-def mnist_pixels(seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load_mnist(folder, scaling="divide255")
+mnist_pixels = stored(load_mnist, scaling="divide255")
 
 
 def classifier(hidden: Sequence[int], after_each: Sequence[Any] = (ReLU(),), **dense: Any) -> tuple[Any, ...]:

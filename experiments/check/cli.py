@@ -19,6 +19,7 @@ VERDICTS = command.LOCAL / "verdicts.csv"
 COLUMNS = ("file", "verdict", RIGHT, WRONG, SKIPPED, "conventions", "causes", "details")
 
 
+@command.guarded
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "python -m experiments.check",
@@ -33,26 +34,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     option("--time-limit", type=float, default=Settings.seconds, metavar="S", help="for each file" + default)
     option("--csv", type=Path, metavar="FILE", help=f"write verdicts here (for several files: {VERDICTS})")
     options = parser.parse_args(argv)
-    try:
-        command.check_range("--steps", options.steps, 1, MAX_STEPS)
-        command.check_range("--time-limit", options.time_limit, 1, 86400)
-        if not 0 < options.tolerance < 1:
-            raise ValueError(f"--tolerance must be above 0 and below 1, not {options.tolerance}")
-        settings = Settings(_models(options), options.steps, options.tolerance, options.time_limit)
-        paths = [path.expanduser() for path in options.files]
-        if options.csv or len(paths) > 1 or paths[0].is_dir():
-            return _check_class(paths, settings, (options.csv or VERDICTS).expanduser())
-        verdict = check_in_worker(paths[0], settings)
-        if verdict.error:
-            raise ValueError(verdict.error)
-        for line in report(verdict):
-            _print(line)
-        _print(f"{verdict.word}: {paths[0].name}: {_counts(verdict)}")
-        return verdict.exit_status
-    except (ValueError, OSError) as error:
-        return command.refuse(error)
-    except KeyboardInterrupt:
-        return command.INTERRUPTED
+    command.check_range("--steps", options.steps, 1, MAX_STEPS)
+    command.check_range("--time-limit", options.time_limit, 1, 86400)
+    if not 0 < options.tolerance < 1:
+        raise ValueError(f"--tolerance must be above 0 and below 1, not {options.tolerance}")
+    settings = Settings(_models(options), options.steps, options.tolerance, options.time_limit)
+    paths = [path.expanduser() for path in options.files]
+    if options.csv or len(paths) > 1 or paths[0].is_dir():
+        return _check_class(paths, settings, (options.csv or VERDICTS).expanduser())
+    verdict = check_in_worker(paths[0], settings)
+    if verdict.error:
+        raise ValueError(verdict.error)
+    for line in report(verdict):
+        _print(line)
+    _print(f"{verdict.word}: {paths[0].name}: {_counts(verdict)}")
+    return verdict.exit_status
 
 
 def report(verdict: Verdict) -> Iterator[str]:

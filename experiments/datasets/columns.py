@@ -82,7 +82,9 @@ class Column:
         problem, decimal = "{} is not a number", self.form.decimal
         marks = f"{problem}. The decimal mark here is {decimal!r}"
         grouping = [m for m in ".,' " if m != decimal and self._words_parse(NumberFormat(decimal, m))]
-        if grouping:
+        if self.problems.settings.header is not True and self.words == [self.cells.iloc[0]]:
+            self.complain(self.words, f"{problem}. If this row is a header, leave out data.header")
+        elif grouping:
             self.complain(self.words, f"{marks}; grouped digits need data.thousands", thousands=grouping[0])
         elif self._words_parse(NumberFormat("," if decimal == "." else ".")):
             self.complain(self.words, f"{marks} (data.decimal)")

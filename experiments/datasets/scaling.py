@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from experiments.datasets.dataset import DataError
+from ournet import Normalization
 
 Scaling = Literal["standard", "minmax", "divide255", "raw"]
 CHUNK_VALUES = 2**17
@@ -42,13 +43,9 @@ def _fit(train: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _mean_and_deviation(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sum in float64, a few rows at a time: `x.std` would copy the whole array."""
+    """In float64, a few rows at a time: `x.std` would copy the whole array."""
     first = x[0].astype(np.float64)  # measured from here, a constant feature has a deviation of exactly 0
-    total, squares = np.zeros_like(first), np.zeros_like(first)
     rows = max(1, CHUNK_VALUES // first.size)
-    for start in range(0, len(x), rows):
-        chunk = x[start : start + rows] - first
-        total += chunk.sum(axis=0)
-        squares += np.einsum("i...,i...->...", chunk, chunk)
-    shift = total / len(x)
-    return first + shift, np.sqrt(np.maximum(squares / len(x) - shift**2, 0))
+    parts = ((x[start : start + rows] - first).reshape(-1, first.size) for start in range(0, len(x), rows))
+    shift, variance = (values.reshape(first.shape) for values in Normalization().statistics(parts))
+    return first + shift, np.sqrt(variance)

@@ -25,7 +25,7 @@ def read_csv_rows(settings: DataSettings, folder: Path, classes: bool, tokens: C
             problems.add(
                 f"data.{key}: {paths[file]} has no column {listed(unknown)}; it has {listed(own.values())}"
             )
-        return [own[name_key(name)] for name in names if name_key(name) in own]
+        return [own[wanted] for wanted in dict.fromkeys(map(name_key, names)) if wanted in own]
 
     targets, declared, ignored = (
         find(getattr(settings, key), key) for key in ("target", "categorical", "ignore")

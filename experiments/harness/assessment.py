@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from experiments.datasets import Dataset
-from experiments.harness.definition import Variant
-from ournet import Callback, DivergenceError, History, Network
+from experiments.harness.definition import Variant, target_rows
+from ournet import Callback, DivergenceError, History, Network, metrics
 
 MAX_CONFUSED_CLASSES = 100
 CURVE_POINTS = 100
@@ -16,21 +16,22 @@ CURVE_TRAINING_ROWS = 2000
 
 def errors(outputs: np.ndarray, y: np.ndarray, scale: tuple[float, ...]) -> dict[str, float]:
     """RMSE in the targets' own units, and R²: each the mean over the targets, as in scikit-learn."""
-    squared, variance = np.square(outputs - y.astype(float)).mean(axis=0), y.var(axis=0, dtype=float)
-    r2 = 1 - np.divide(squared, variance, out=np.sign(squared), where=variance > 0)
-    return {"test_rmse": float(np.mean(np.sqrt(squared) * scale)), "test_r2": float(r2.mean())}
+    rows = y.astype(float) * scale, outputs.astype(float) * scale, np.ones(len(y))
+    return {"test_rmse": metrics.rmse(*rows), "test_r2": metrics.r2(*rows)}
 
 
-def confusion(net: Network, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+def predicted_classes(net: Network, x: np.ndarray, engine: Any) -> np.ndarray:
+    outputs = net.predict(x, engine=engine)
+    if outputs.shape[1] == 1:
+        return outputs[:, 0] > (0 if getattr(net.loss, "from_logits", False) else 0.5)
+    return outputs.argmax(axis=1)
+
+
+def confusion(y: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray | None:
     """Counts by true class and predicted class."""
-    outputs = net.predict(x, engine="numpy")
-    if outputs.shape[1] == 1:  # the other class gets the threshold
-        outputs = np.hstack(
-            [np.full_like(outputs, 0 if getattr(net.loss, "from_logits", False) else 0.5), outputs]
-        )
-    if (classes := outputs.shape[1]) > MAX_CONFUSED_CLASSES:
+    if classes > MAX_CONFUSED_CLASSES:
         return None
-    return np.bincount(classes * y + outputs.argmax(axis=1), minlength=classes**2).reshape(classes, classes)
+    return np.bincount(classes * y + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def baseline(data: Dataset) -> dict[str, Any]:
@@ -49,8 +50,9 @@ def baseline(data: Dataset) -> dict[str, Any]:
 def validation_curve(variant: Variant, data: Dataset) -> tuple[list[Any], Network]:
     """Steps, with the loss on training and on test rows; and the network. It trains again, untimed."""
     sample = slice(None, None, -(-len(data.x_train) // CURVE_TRAINING_ROWS))
-    parts = (data.x_train[sample], data.y_train[sample]), (data.x_test, data.y_test)
     points, trained = {}, variant.network_for(data.x_train, seed=0)
+    training = data.x_train[sample], target_rows(trained, data.y_train[sample])
+    parts = training, (data.x_test, target_rows(trained, data.y_test))
 
     class Evaluate(Callback):
         def on_steps_end(self, net: Network, history: History) -> None:

@@ -37,28 +37,24 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     option("--scheduler", metavar="ADDRESS", help="send the seeds to this Dask cluster")
 
 
+@command.guarded
 def run(experiments: Sequence[Experiment], options: argparse.Namespace) -> int:
     """Run and publish each experiment. The status is 1 if a run could not be made, and 2 for bad input."""
     from experiments.report import publish  # the report imports the experiments, which import this module
 
     out = options.out.expanduser()
     problems, done = {}, []
-    try:
-        plans = [make_plan(experiment, options) for experiment in experiments]
-        with output_folder.locked(out), _cluster(options.scheduler) as cluster:
-            try:
-                for experiment, plan in zip(experiments, plans, strict=True):
-                    for made in run_plan(plan, out / experiment.name, cluster, options.resume):
-                        if made.status in (FAILED, NOT_INSTALLED):
-                            problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
-                    done.append(experiment)
-            finally:  # all together, so that no table scrolls away; and even if a later experiment fails
-                if done:
-                    publish(done, out)
-    except (ValueError, OSError) as error:
-        return command.refuse(error)
-    except KeyboardInterrupt:
-        return command.stop(out)
+    plans = [make_plan(experiment, options) for experiment in experiments]
+    with output_folder.locked(out), _cluster(options.scheduler) as cluster:
+        try:
+            for experiment, plan in zip(experiments, plans, strict=True):
+                for made in run_plan(plan, out / experiment.name, cluster, options.resume):
+                    if made.status in (FAILED, NOT_INSTALLED):
+                        problems[f"{experiment.name}, {made.contender}"] = f"{made.status}: {made.reason}"
+                done.append(experiment)
+        finally:  # all together, so that no table scrolls away; and even if a later experiment fails
+            if done:
+                publish(done, out)
     return command.finish(problems)
 
 
@@ -79,9 +75,8 @@ def make_plan(experiment: Experiment, options: argparse.Namespace) -> Plan:
     names = (options.quick and experiment.quick_contenders) or experiment.contenders
     if options.contenders is not None:
         names = command.split_names(options.contenders)
-    only, known = command.split_names(options.variants), [variant.name for variant in variants]
-    if unknown := [name for name in only if name not in known]:
-        raise ValueError(f"{experiment.name} has no variant {unknown[0]!r}: choose from {', '.join(known)}")
+    only = command.split_names(options.variants)
+    command.check_names(f"{experiment.name} variant", only, [variant.name for variant in variants])
     return Plan(
         # Without the report's hooks, a cluster's workers have nothing to unpickle but the settings.
         experiment=replace(experiment, variants=tuple(variants), figures=None, verdict=None),

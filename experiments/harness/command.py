@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import wraps
 from pathlib import Path
 
 LOCAL = Path("results/local")
@@ -28,19 +29,30 @@ def split_names(text: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 
+def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
+
+
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def refuse(error: Exception) -> int:
-    """Report bad input in one line. Like the two below, returns the exit status."""
-    say(f"error: {' '.join(str(error).splitlines())}")
-    return BAD_INPUT
+def guarded(command: Callable[..., int]) -> Callable[..., int]:
+    """Bad input and Ctrl-C end the command with their exit status, and with no traceback."""
 
+    @wraps(command)
+    def run(*arguments: object) -> int:
+        try:
+            return command(*arguments)
+        except (ValueError, OSError) as error:
+            say(f"error: {error}".strip())
+            return BAD_INPUT
+        except KeyboardInterrupt:
+            return INTERRUPTED
 
-def stop(out: Path) -> int:
-    say(f"Stopped. What had finished is kept in {out}; add --resume to carry on.")
-    return INTERRUPTED
+    return run
 
 
 def finish(problems: Mapping[str, str]) -> int:

@@ -3,7 +3,7 @@
     EXPERIMENT = Experiment(
         name="tiny",
         title="A tiny classifier",
-        data=load_data,
+        data=stored(load_mnist, scaling="divide255"),
         variants=(Variant("tiny", (Dense(10), Softmax()), CrossEntropy(), SGD(0.1), 100, steps=600),),
         contenders=("ournet", "keras"),
     )
@@ -17,9 +17,11 @@ module may import matplotlib and pandas without adding to anyone's memory.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,12 +32,23 @@ from ournet import History, Network, Normalization
 if TYPE_CHECKING:
     from experiments.datasets import Dataset
 
+_TAKEN_NAMES = ("earlier", "report.html")  # in an output folder
+
 DataSource = Callable[[int, int, Path | None], "Dataset"]
 """`data(seed, steps, folder)`: called once per seed, with the longest variant's steps and `--data`.
 
 It must be picklable (a function or a `functools.partial`). It reports bad or absent data by raising
 ValueError or OSError, whose message the user sees.
 """
+
+
+def stored(load: Callable[..., Dataset], **options: Any) -> DataSource:
+    """The source of data that is the same for every seed: `load(folder, **options)`."""
+    return partial(_from_folder, partial(load, **options))
+
+
+def _from_folder(load: Callable[..., Dataset], seed: int, steps: int, folder: Path | None) -> Dataset:
+    return load(folder)
 
 
 @dataclass(frozen=True)
@@ -67,16 +80,25 @@ class Variant:
     def fit(self, net: Network, x: np.ndarray, y: np.ndarray, **options: Any) -> History:
         """Train as ournet's contender does, but untimed."""
         options |= {"batch_size": min(self.batch_size or len(x), len(x)), "shuffle": self.shuffle}
-        return net.fit(x, y, steps=self.steps, verbose=False, **options)
+        return net.fit(x, target_rows(net, y), steps=self.steps, verbose=False, **options)
+
+
+def target_rows(net: Network, y: np.ndarray) -> np.ndarray:
+    """Targets as a contender's `Task` has them."""
+    shape = net.model.shapes[-1]
+    if y.size == len(y) * math.prod(shape):
+        y = y.reshape(len(y), *shape)
+    elif y.ndim == 1 and getattr(net.loss, "ignore_class", None) is None:
+        y = y[:, None] == np.arange(shape[-1])
+    return y.astype(net.dtype, copy=False)
 
 
 @dataclass(frozen=True)
 class Published:
-    """A column of a published table. `values` is keyed by columns of runs.csv, such as "test_loss"."""
+    """A published result. `values` is keyed by columns of runs.csv, such as "test_loss"."""
 
     label: str
     values: Mapping[str, float]
-    contender: str | None = None  # ours that corresponds to it
 
 
 @dataclass(frozen=True)
@@ -116,7 +138,7 @@ class Experiment:
     verdict: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", self.name) or self.name == "earlier":
+        if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", self.name) or self.name in _TAKEN_NAMES:
             raise ValueError(f"{self.name!r} cannot name an experiment, because it cannot name its folder")
         names = [variant.name for variant in self.variants]
         if not names or len(set(names)) < len(names):

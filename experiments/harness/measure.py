@@ -1,6 +1,5 @@
 """One run: a contender trains one variant from one seed, in a fresh process."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from experiments.contenders import Contender, Task
-from experiments.harness.assessment import confusion, errors
-from experiments.harness.definition import Variant
+from experiments.harness.assessment import confusion, errors, predicted_classes
+from experiments.harness.definition import Variant, target_rows
 from experiments.harness.machine import peak_rss_mb
 from experiments.harness.run import OK, TARGET_WINDOW, Curves, steps_to_target, thinned
 from experiments.harness.worker import Failure, Worker, report
-from ournet import DivergenceError, Network
+from ournet import DivergenceError
 
 REPORT_SECONDS = 0.5
 
@@ -93,8 +92,8 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
         "peak_rss_mb": peak,
         "tuning": trainer.tuning,
     }
-    for part, rows, engine in (("train", (x, y), "auto"), ("test", (x_test, y_test), "numpy")):
-        scores = judge.evaluate(*rows, engine=engine)
+    for part, inputs, targets, engine in (("train", x, y, "auto"), ("test", x_test, y_test, "numpy")):
+        scores = judge.evaluate(inputs, target_rows(judge, targets), engine=engine)
         columns |= {f"{part}_loss": scores["loss"], f"{part}_accuracy": scores.get("accuracy")}
     reached = None if job.target_loss is None else steps_to_target(trace.loss, job.target_loss)
     if reached is not None:
@@ -103,7 +102,10 @@ def _measure(job: Job, x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test:
     probe = None if job.probe is None else judge.predict(job.probe, engine="numpy")
     curves = thinned(trace.loss, trace.accuracy, probe)
     if job.target_scale and y.ndim == 1:
-        curves = replace(curves, confusion=confusion(judge, x_test, y_test))
+        # By the row, as the baseline is. BinaryCrossEntropy's own accuracy would count each output.
+        train, test = predicted_classes(judge, x, "auto"), predicted_classes(judge, x_test, "numpy")
+        columns |= {"train_accuracy": np.mean(train == y), "test_accuracy": np.mean(test == y_test)}
+        curves = replace(curves, confusion=confusion(y_test, test, classes=y.max() + 1))
     elif job.target_scale:
         columns |= errors(judge.predict(x_test, engine="numpy"), y_test, job.target_scale)
     return columns, curves
@@ -117,13 +119,3 @@ def _advice(job: Job, x: np.ndarray, y: np.ndarray) -> str:
             if np.median(loss[-TARGET_WINDOW:]) <= loss[0]:
                 return f"ournet learns at this rate, so run python -m experiments.check {job.contender.name}"
     return "try a smaller learning rate"
-
-
-def target_rows(net: Network, y: np.ndarray) -> np.ndarray:
-    """Targets as `Task` describes them."""
-    shape = net.model.shapes[-1]
-    if y.size == len(y) * math.prod(shape):
-        y = y.reshape(len(y), *shape)
-    elif y.ndim == 1 and getattr(net.loss, "ignore_class", None) is None:
-        y = y[:, None] == np.arange(shape[-1])
-    return y.astype(net.dtype, copy=False)

@@ -28,8 +28,12 @@ def locked(out: Path) -> Iterator[None]:
         raise ValueError(
             f"{out} is in use by another command: wait for it, or choose another --out"
         ) from None
-    with held:
-        yield
+    try:
+        with held:
+            yield
+    except KeyboardInterrupt:
+        say(f"Stopped. What had finished is kept in {out}; add --resume to carry on.")
+        raise
 
 
 def prepare(folder: Path, settings: dict[str, Any]) -> None:

@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.harness.command import LOCAL
 from experiments.harness.definition import Experiment, Published, Variant
 from experiments.harness.machine import digest
-from experiments.harness.run import FAILED, NOT_INSTALLED, OK, UNSUPPORTED, Curves, Run
+from experiments.harness.run import OK, Curves, Run
 from ournet.saving.description import describe, rebuild
 from ournet.saving.files import atomic_write
-
-__all__ = ["FAILED", "LOCAL", "NOT_INSTALLED", "OK", "REFERENCE", "UNSUPPORTED", "Curves", "Records", "Run"]
 
 FORMAT_VERSION = 1
 VALIDATION, EXAMINED = "validation.json", "examined.json"
@@ -73,11 +70,6 @@ class Records:
             raise ValueError(f"cannot read {path}: {error}") from error
 
 
-def folders(out: Path) -> list[Path]:
-    """The folders of records in an output folder."""
-    return sorted(path.parent for path in out.glob("*/runs.csv"))
-
-
 def load(folder: Path) -> Records:
     """Read a folder of records. Raises ValueError, naming the cause, if that cannot be done."""
     settings = read_settings(folder)
@@ -93,7 +85,7 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
     return {name: getattr(experiment, name) for name in _STORED} | {
         "variants": [_with_parts(describe, vars(variant)) for variant in experiment.variants],
         "probe": None if experiment.probe is None else experiment.probe.tolist(),
-        "published": [asdict(column) for column in experiment.published],
+        "published": [asdict(one) for one in experiment.published],
     }
 
 
@@ -176,7 +168,7 @@ def _experiment(settings: dict[str, Any]) -> Experiment:
         data=None,  # type: ignore[arg-type]
         variants=tuple(Variant(**_with_parts(rebuild, variant)) for variant in settings["variants"]),
         probe=None if settings["probe"] is None else np.array(settings["probe"]),
-        published=tuple(Published(**column) for column in settings["published"]),
+        published=tuple(Published(one["label"], one["values"]) for one in settings["published"]),
     )
 
 

@@ -25,11 +25,11 @@ _PROGRESS = "progress"
 _answers: Any = None  # in a worker's process, the pipe to its parent
 
 
-class Failure(Exception):
+class Failure(ChildProcessError):
     """The function raised, or its process died. `columns` are the status and reason of a `Run`."""
 
     def __init__(self, status: str, reason: str) -> None:
-        super().__init__(status, reason)
+        super().__init__(f"{status}: {reason}")
         self.columns: dict[str, Any] = {"status": status, "reason": reason}
 
 
@@ -98,9 +98,8 @@ def _serve() -> None:
             function, arguments = pickle.loads(request, buffers=buffers)
             report(function(*arguments), OK)
         except Exception as error:
-            from experiments.contenders import (
-                Unsupported,  # not sooner: importing ournet may be what is timed
-            )
+            # Not sooner: importing ournet may be what is timed.
+            from experiments.contenders import Unsupported
 
             if isinstance(error, Unsupported):
                 report(str(error), UNSUPPORTED)

@@ -27,7 +27,7 @@ def redraw(folders: Sequence[Path], out: Path, source: str) -> list[str]:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m experiments.report", description=__doc__)
     where = "the experiments' --out (default: %(default)s); if it has no records, the reference is drawn"
-    parser.add_argument("--out", type=Path, default=records.LOCAL, metavar="DIR", help=where)
+    parser.add_argument("--out", type=Path, default=command.LOCAL, metavar="DIR", help=where)
     parser.add_argument("--reference", action="store_true", help="draw the reference run in any case")
     options = parser.parse_args(argv)
     out = options.out.expanduser()

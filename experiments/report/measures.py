@@ -10,7 +10,8 @@ from experiments.contenders import CONTENDERS
 from experiments.harness.records import Records
 
 ABSENT = "–"
-OURS = ("ournet", "numpy", "numpy-separate", "native")
+PEERS = [name for name, contender in CONTENDERS.items() if contender.is_peer]
+OURS = CONTENDERS.keys() - PEERS
 BASELINE = "keras"
 ACCURACY_MARGIN = 0.003
 RELATIVE_LOSS_MARGIN = 0.1
@@ -95,7 +96,7 @@ def by_seed(runs: pd.DataFrame, contender: str, column: str) -> dict[int, float]
 
 
 def peers(runs: pd.DataFrame) -> list[str]:
-    return [name for name in contenders(runs) if name in CONTENDERS and name not in OURS]
+    return [name for name in contenders(runs) if name in PEERS]
 
 
 def baseline(runs: pd.DataFrame) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from experiments.harness import statistics
-from experiments.harness.records import FAILED, OK, Records
-from experiments.harness.run import TARGET_WINDOW, UNSUPPORTED
+from experiments.harness.records import Records
+from experiments.harness.run import FAILED, OK, TARGET_WINDOW, UNSUPPORTED
 from experiments.report import measures
 from experiments.report.measures import ABSENT, MEASURES, TARGET_COLUMNS, counted, select
 from experiments.report.table import Table

@@ -53,9 +53,9 @@ def _brought_up_to_date(section: Section, folder: Path) -> Section:
 
 def record_folders(root: Path) -> list[Path]:
     """The built-in experiments in their usual order, then the user's own."""
-    own = [root / name for name in OWN_RECORDS if any((root / name).glob("*.csv"))]
+    patterns = ["*/runs.csv", *(f"{name}/*.csv" for name in OWN_RECORDS)]
+    found = {path.parent for pattern in patterns for path in root.glob(pattern)}
     order = {name: place for place, name in enumerate([*NAMES, *OWN_RECORDS])}
-    found = {*records.folders(root), *own}
     return sorted(found, key=lambda folder: (order.get(folder.name, len(order)), folder.name))
 
 

@@ -19,7 +19,6 @@ from experiments.harness.definition import Experiment, Variant
 from experiments.run.experiment_file import ExperimentFile, ModelSettings, VariantSettings
 from experiments.run.inputs import embedded, shaped, with_positions
 from ournet import BinaryCrossEntropy, CrossEntropy
-from ournet.saving.description import describe
 
 
 def build_experiment(
@@ -68,7 +67,7 @@ def _load(settings: ExperimentFile, models: list[ModelSettings], folder: Path) -
     classes, *others = {isinstance(model.loss, CrossEntropy | BinaryCrossEntropy) for model in models}
     if others:
         raise ValueError("variants: some losses make the target a class, and others a number")
-    tokens, *differing = {frozenset(embedded(describe(model.layers))) for model in models}
+    tokens, *differing = {frozenset(embedded(model.layers)) for model in models}
     if differing:
         raise ValueError("variants share their inputs, so all must embed the same columns, or none")
     data = settings.data
@@ -115,16 +114,11 @@ def _folder_name(name: str) -> str:
 
 def _check_outputs(variant: Variant, data: Dataset) -> None:
     net = variant.network_for(data.x_train, seed=0)
-    has_tokens = set(embedded(describe(variant.layers)))  # a prediction checks each of them
+    has_tokens = set(embedded(variant.layers))  # a prediction checks each of them
     rows = np.concatenate([data.x_train, data.x_test]) if has_tokens else data.x_train[:1]
     found = net.predict(rows, engine="numpy").shape[1:]
     classes = len(data.class_names)
-    loss = variant.loss
-    if classes and loss.from_logits == isinstance(net.layers[-1], loss.activation):
-        raise ValueError(
-            f"{type(loss).__name__} needs either a last {loss.activation.__name__} or from_logits = true"
-        )
-    if isinstance(loss, BinaryCrossEntropy) and classes == 2 and found != (2,):
+    if isinstance(variant.loss, BinaryCrossEntropy) and classes == 2 and found != (2,):
         needed, reason = 1, "BinaryCrossEntropy tells two classes apart"
     elif classes:
         needed, reason = classes, f"the target has {classes:,} classes ({listed(data.class_names)})"

@@ -10,6 +10,7 @@ from experiments.run.build import build_experiment, describe_data
 from experiments.run.experiment_file import read_experiment_file
 
 
+@command.guarded
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "python -m experiments.run", description="Compare contenders on your own model and data."
@@ -20,13 +21,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     cli.add_options(parser)
     options = parser.parse_args(argv)
-    try:
-        settings = read_experiment_file(options.file)
-        experiment, data = build_experiment(settings, options.file, options.data)
-    except ValueError as error:
-        command.say(f"error: {error}")  # a table's problems take a line each
-        return command.BAD_INPUT
-    except KeyboardInterrupt:
-        return command.INTERRUPTED
+    experiment, data = build_experiment(read_experiment_file(options.file), options.file, options.data)
     terminal().out(describe_data(data))
     return 0 if options.dry_run else cli.run([experiment], options)

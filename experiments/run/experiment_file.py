@@ -150,5 +150,9 @@ def _worded(problem: ErrorDetails) -> str:
 def _suggestion(key: str) -> str:
     known = {name: table + name for table, settings in TABLES.items() for name in settings.model_fields}
     known["learning_rate"] = "training.optimizer.learning_rate"
+    hint = ""
+    if key.startswith("variants."):
+        known = {name: full for name, full in known.items() if full.startswith(("model", "training"))}
+        hint = ' (a variant changes model and training; a name with a dot needs quotes: [variants."0.1"])'
     close = difflib.get_close_matches(key.rpartition(".")[2].lower(), known, n=1, cutoff=0.7)
-    return f" (did you mean {known[close[0]]}?)" if close else ""
+    return f" (did you mean {known[close[0]]}?)" if close else hint

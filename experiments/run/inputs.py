@@ -4,25 +4,26 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from experiments.datasets import Dataset
 from experiments.datasets.csv_file import name_key
 from experiments.datasets.dataset import listed
 from experiments.harness.definition import Variant
-from ournet.saving.description import describe, rebuild
+from ournet import Columns, Embedding
+from ournet.layers.blocks import Block, map_layers
 
 
-def embedded(description: Any) -> Iterator[str | None]:
-    """For each `Embedding` among described layers: the names that a `Columns` gives it, or else None."""
-    if isinstance(description, list | dict):
-        before: Any = None
-        for part in description.values() if isinstance(description, dict) else description:
-            if isinstance(part, dict) and part["type"] == "Embedding":
-                chosen = before.get("columns", [0]) if isinstance(before, dict) else [0]
-                yield from (name if isinstance(name, str) else None for name in chosen)
-            yield from embedded(part)
-            before = part
+def embedded(layers: Sequence[Any]) -> Iterator[str | None]:
+    """For each `Embedding` at any depth: the names that a `Columns` before it picks, or else None."""
+    for before, layer in pairwise([None, *layers]):
+        if isinstance(layer, Embedding):
+            picked = before.columns if isinstance(before, Columns) else [None]
+            yield from (name if isinstance(name, str) else None for name in picked)
+        elif isinstance(layer, Block):
+            for stack in layer.stacks:
+                yield from embedded(stack)
 
 
 def with_positions(layers: Sequence[Any], columns: Sequence[str]) -> tuple[Any, ...]:
@@ -35,14 +36,12 @@ def with_positions(layers: Sequence[Any], columns: Sequence[str]) -> tuple[Any, 
             return found
         raise ValueError(f"Columns: {name!r} is not among the inputs ({listed(dict.fromkeys(columns))})")
 
-    def resolved(part: Any) -> Any:
-        if isinstance(part, dict) and part["type"] == "Columns":
-            return part | {"columns": [index for name in part["columns"] for index in positions(name)]}
-        if isinstance(part, dict):
-            return {key: resolved(value) for key, value in part.items()}
-        return list(map(resolved, part)) if isinstance(part, list) else part
+    def resolved(layer: Any) -> Any:
+        if isinstance(layer, Columns):
+            return replace(layer, columns=[index for name in layer.columns for index in positions(name)])
+        return map_layers(resolved, layer) if isinstance(layer, Block) else layer
 
-    return rebuild(resolved(describe(layers)))
+    return tuple(map(resolved, layers))
 
 
 def shaped(data: Dataset, wanted: list[int] | None, variants: Sequence[Variant]) -> Dataset:

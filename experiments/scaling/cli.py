@@ -22,9 +22,10 @@ from experiments.harness.rounds import in_turn
 from experiments.harness.run import FAILED, NOT_INSTALLED, OK, Run
 from experiments.harness.worker import Failure, Worker
 from experiments.report import publish_section
+from experiments.report.measures import PEERS
 from experiments.scaling import results, section, suites, timers
 from experiments.scaling.cases import Case, SequenceCase
-from experiments.scaling.results import PEERS, PRODUCTS, SUBJECTS
+from experiments.scaling.results import PRODUCTS, SUBJECTS
 from experiments.scaling.summary import ROUNDS_FOR_A_VERDICT, TITLE
 
 DEFAULT, QUICK = ("native", "numpy", *PEERS), ("native", "numpy", "keras-tuned")
@@ -34,6 +35,7 @@ SHAPE_SEEDS, SGEMM_TRIALS = 1_000_000, 5
 TIMED = CONTENDERS | {PRODUCTS.name: PRODUCTS}
 
 
+@command.guarded
 def main(argv: Sequence[str] | None = None) -> int:
     """The status is 1 if a contender failed or is not installed, and 2 for bad input."""
     parser = argparse.ArgumentParser("python -m experiments.scaling", description=__doc__)
@@ -46,16 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     option("--contenders", metavar="A,B", help=f"any of {', '.join(CONTENDERS)}")
     command.add_shared_options(parser)
     options = parser.parse_args(argv)
-    out = options.out.expanduser()
-    try:
-        stamps = _complete(options)
-        with output_folder.locked(out):
-            problems = _run(options, stamps, out / results.NAME)
-            publish_section(section(out / results.NAME), out / results.NAME)
-    except (ValueError, OSError, Failure) as error:
-        return command.refuse(error)
-    except KeyboardInterrupt:
-        return command.stop(out)
+    stamps, folder = _complete(options), options.out.expanduser() / results.NAME
+    with output_folder.locked(folder.parent):
+        problems = _run(options, stamps, folder)
+        publish_section(section(folder), folder)
     return command.finish(problems)
 
 
@@ -80,9 +76,7 @@ def _complete(options: argparse.Namespace) -> Stamps:
 
 
 def _names(kind: str, text: str, known: Sequence[str]) -> list[str]:
-    for name in split_names(text) or [text]:
-        if name not in known:
-            raise ValueError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
+    command.check_names(kind, split_names(text) or [text], known)
     return split_names(text)
 
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from experiments.contenders import CONTENDERS, Contender
+from experiments.contenders import Contender
 from experiments.harness import records
+from experiments.harness.run import OK
+from experiments.report.measures import PEERS
 from experiments.scaling.cases import PREDICT, TRAIN, Case, SequenceCase
 
 NAME = "scaling"
 SUBJECTS = ("ournet", "native", "numpy")  # the first of these that ran a case stands for ournet
-PEERS = [name for name, contender in CONTENDERS.items() if contender.is_peer]
 PRODUCTS = Contender("matmul", adapter="")  # no trainer: a step's matrix products, timed alone
 # How many times as slow as the fastest peer is out of the race: after one round, and after more.
 FAR_BEHIND, STEADILY_BEHIND = 3.0, 1.5
@@ -39,7 +40,7 @@ def read(folder: Path) -> pd.DataFrame:
 
 def seconds_by_round(runs: pd.DataFrame) -> pd.DataFrame:
     """Of one case, with a column for each contender that finished a round."""
-    return runs[runs.status == records.OK].pivot(index="seed", columns="contender", values="seconds")
+    return runs[runs.status == OK].pivot(index="seed", columns="contender", values="seconds")
 
 
 def behind(runs: pd.DataFrame) -> set[str]:

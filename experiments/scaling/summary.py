@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from experiments.harness.records import OK, read_settings
+from experiments.harness.records import read_settings
+from experiments.harness.run import OK
 from experiments.report.measures import ABSENT, contenders, counted, significant
 from experiments.report.section import Section, describe_machines
 from experiments.report.table import Table

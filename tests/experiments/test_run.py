@@ -92,6 +92,9 @@ def test_the_file_becomes_the_definition(tmp_path):
         ({"= 100": "= 100\n[variants.a]\nmodel.layers.2.units = 1"}, "variants.a.model.layers: "),
         ({"= 100": "= 100\n[variants.a]\ntraining.target_loss = 1"}, "variants share training.target_loss"),
         ({"= 100": "= 100\n[[variants]]"}, "headed [variants.NAME]"),
+        ({"= 100": "= 100\n[variants.rate0.5]"}, "a name with a dot needs quotes"),
+        ({"= 100": "= 100\n[variants.a]\ndata.scaling = 'raw'"}, "a variant changes model and training"),
+        ({"[data]": 'name = "report.html"\n[data]'}, "cannot name an experiment"),
         ({"0.1": '"fast"'}, "training.optimizer"),
         ({"[data]": 'contenders = ["kerass"]\n[data]'}, "contenders: unknown contender 'kerass'"),
         ({"[data]": 'name = "../up"\n[data]'}, "cannot name an experiment"),
@@ -163,6 +166,22 @@ def from_arrays(folder, x, layers):
 )
 def test_rows_take_the_shape_that_the_model_needs(tmp_path, stored, layers, shape):
     assert from_arrays(tmp_path, np.ones((10, *stored)), layers).input_shape == shape
+
+
+def test_the_last_activation_may_be_inside_a_block(tmp_path):
+    last = '{ type = "Dense", units = 3, activation = "softmax" }'
+    path = edited(tmp_path / "a.toml", {last: f'{{ type = "Sequential", layers = [{last}] }}'})
+    assert main([str(path), "--data", str(EXAMPLES), "--dry-run"]) == 0
+
+
+def test_a_sigmoid_for_each_class_is_scored_by_the_row(tmp_path, capsys):
+    """On constant inputs nothing can be learnt, though most single outputs are rightly near 0."""
+    np.savez(tmp_path / "d.npz", x=np.ones(100), y=np.arange(100) % 5)
+    model = '[model]\nloss = "BinaryCrossEntropy"\nlayers = [{ type = "Dense", units = 5 }, "Sigmoid"]'
+    stored = trained(tmp_path / "a.toml", model, "[data]\npath = 'd.npz'\ntarget = 'y'")
+    assert stored.runs.test_accuracy[0] == stored.runs.train_accuracy[0] == pytest.approx(0.2)
+    assert "no better than" in capsys.readouterr().out
+    assert stored.validation()["a"][-1, 2] == pytest.approx(stored.runs.test_loss[0], rel=1e-3)
 
 
 def test_a_category_is_printed_under_an_ascii_locale(tmp_path, monkeypatch):

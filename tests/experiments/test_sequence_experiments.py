@@ -64,4 +64,4 @@ def test_mnist1d_runs_one_variant_and_names_an_unknown_one(tmp_path, capsys):
     (accuracy,) = records.load(tmp_path / "mnist1d").finished.test_accuracy
     assert accuracy == pytest.approx(0.32, abs=0.04)
     assert cli.main(mnist1d.EXPERIMENT, [*options, "--variants=lstm"]) == 2
-    assert "no variant 'lstm': choose from logistic, mlp" in capsys.readouterr().err
+    assert "unknown mnist1d variant 'lstm': choose from logistic, mlp" in capsys.readouterr().err

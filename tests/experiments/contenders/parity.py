@@ -6,7 +6,7 @@ import numpy as np
 
 import ournet as nn
 from experiments.contenders import Task, find
-from experiments.harness.measure import target_rows
+from experiments.harness.definition import target_rows
 from ournet import SGD, BatchNormalization, CosineDecay, CrossEntropy, Dense, Flatten
 from tests.cases import Case
 

@@ -312,3 +312,13 @@ def test_a_mistake_in_an_npz_is_named(tmp_path, arrays, message):
     np.savez(tmp_path / "d.npz", **arrays)
     with pytest.raises(DataError, match=message):
         load_user_data(DataSettings(path="d.npz", target="y"), tmp_path, classes=True)
+
+
+def test_a_target_named_twice_counts_once(tmp_path):
+    assert load(tmp_path, CLEAN, classes=False, target=["size", "Size"]).y_train.shape[1] == 1
+
+
+@pytest.mark.parametrize("keys", [{"header": False, "target": 3}, {"header": ["a", "b", "kind"]}])
+def test_a_header_that_was_denied_is_pointed_out_and_no_column_is_given_up(tmp_path, keys):
+    with pytest.raises(DataError, match=r"row 1.*If this row is a header, leave out data\.header$"):
+        load(tmp_path, CLEAN, **keys)
