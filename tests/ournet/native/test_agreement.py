@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import ournet as nn
 from ournet import SGD, Dense
 from ournet.data.reading import Rows
+from ournet.engines.native import program, runtime
 from ournet.engines.native.sparsity import constant_row
 from tests.cases import CASES, MNIST, SINE, Case
-from tests.ournet.native.agreement import assert_engines_agree
+from tests.ournet.native.agreement import assert_engines_agree, results
 from tests.ournet.native.random_models import random_job
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*padding will change the result")
@@ -158,3 +159,14 @@ def test_sparse_data_with_odd_sizes(inputs, batch_size):
     x = mostly_constant(np.random.default_rng(0), 200, inputs, 0.1)
     assert constant_row(case.network().model, Rows("x", x, (inputs,), x.dtype), batch_size) is not None
     assert_engines_agree(case, x, case.data(200)[1], batch_size=batch_size, steps=4, threads=2)
+
+
+@pytest.mark.parametrize("seed", range(24, 32))
+def test_the_tasks_of_a_phase_may_run_in_either_order(monkeypatch, seed):
+    """If one read or overwrote what another writes, which is a race, the two orders would differ."""
+    case, x, y, options = random_job(seed)
+    options["threads"] = 2 + seed % 2
+    monkeypatch.setattr(runtime.Helper, "wake", lambda helper: None)
+    forwards, packed = results(case, x, y, "native", "float32", **options), program.packed
+    monkeypatch.setattr(program, "packed", lambda memory, phases: packed(memory, [p[::-1] for p in phases]))
+    np.testing.assert_equal(results(case, x, y, "native", "float32", **options), forwards)
