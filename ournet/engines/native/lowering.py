@@ -69,7 +69,7 @@ class Lowering(Builder):
 
     @property
     def mixes_rows(self) -> bool:
-        """Whether anything reads another of the batch's rows than its own, or draws by a row's place in it."""
+        """Whether anything reads another of the batch's rows than its own, or draws by its place."""
         if any(view.buffer.kind == "position" for each in self.operations for view in each.inputs):
             return True
         reads = (pair for each in self.operations for pair in zip(each.inputs, each.nest.own, strict=False))

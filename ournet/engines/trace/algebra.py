@@ -115,7 +115,7 @@ def norm(x: Symbol, ord: Any = None, axis: Any = None, keepdims: bool = False) -
 
 
 def _triangle(x: Symbol, k: int, is_lower: bool) -> Any:
-    lower = np.tri(*x.shape[-2:], k=k, dtype=BOOL)  # type: ignore[misc]
+    lower = np.tri(x.shape[-2:][0], x.shape[-1], k, BOOL)
     return np.where(lower if is_lower else ~lower, x, x.dtype.type(0))  # type: ignore[call-overload]
 
 

@@ -80,7 +80,7 @@ def argmax(x: Symbol, axis: int | None = None, *, keepdims: bool = False) -> Sym
     (axis,) = _axes(x, axis)
     size = x.shape[axis]
     exact = x.dtype if x.dtype.kind == "f" and size <= 2**24 else INT
-    countdown = np.arange(size, 0, -1, exact).reshape(size, *(1,) * (x.ndim - 1 - axis))
+    countdown = np.arange(size, 0, -1, dtype=exact).reshape(size, *(1,) * (x.ndim - 1 - axis))
     is_largest = (x == largest(x, axis, keepdims=True)) | (x != x)
     return (size - largest(np.where(is_largest, countdown, 0), axis, keepdims=keepdims)).astype(INT)  # type: ignore[arg-type]
 
