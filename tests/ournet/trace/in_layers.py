@@ -18,7 +18,7 @@ class Trial:
         self.seed, self.extreme, rng = seed, extreme, np.random.default_rng(seed)
         self.dtype, self.width = (
             ("float32", "float32", "float64")[seed % 3],
-            int(rng.choice([2, 3, 4, 6, 16, 19, 40])),
+            int(rng.choice([2, 3, 4, 5, 6, 16, 19, 40, 128])),
         )
         self.special = [*FINITE, *CODES] if extreme else []
         self.params = [
@@ -26,7 +26,7 @@ class Trial:
         ]
         inputs = lambda rows: self.inputs(self.rows(rows), self.params)  # noqa: E731
         self.program = generate(seed, inputs, length, extreme, mixes_rows, templates)
-        self.chosen = self.ends()
+        self.chosen, self.is_tame = self.ends(), False  # a fit refuses values that are not finite
 
     def ends(self):
         """The values that nothing reads, and a few that something does."""
@@ -72,21 +72,27 @@ class Trial:
 
     def assert_fit_agrees(self, count, threads):
         """The rows are the kernel of a first layer, so its gradient is what `backward` gives."""
-        x, inputs = self.rows(count), self.inputs(self.rows(count), self.params)
+        x = self.rows(count) + 0.0  # the product with the identity makes −0 into 0
+        inputs = self.inputs(x, self.params)
         with quietly():
             known = self.program(inputs)
             width = max(self.by_rows(known).shape[1], x.shape[1])
             shapes = [each.shape for each in self.without_rows(known)]
+            self.is_tame = all((abs(known[name].astype(float)) < 1e9).all() for name in self.chosen)
+            self.is_tame &= not self.extreme
         layers = [nn.Dense(width, use_bias=False), Backward(self, shapes)]
         net = nn.Network(layers, count, optimizer=TakesTheGradient(), dtype=self.dtype)
         net.set_weights([np.pad(x, ((0, 0), (0, width - x.shape[1]))), *self.params, *map(np.zeros, shapes)])
         net.fit(np.eye(count), np.zeros(count), count, shuffle=False, engine="native", threads=threads)
-        kernel, _, _, *others = net.get_weights()
-        self.program.assert_agrees([kernel, *others], inputs, partial(self.gradients, width=width))
+        self.program.assert_agrees(net.get_weights(), inputs, partial(self.gradients, width=width))
 
     def gradients(self, known, width):
-        delta = self.by_rows(known)
-        results = np.pad(delta, ((0, 0), (0, width - delta.shape[1]))), *self.without_rows(known)
+        """w and u are overwritten with values that were made from them, which tests the order of the work."""
+        delta, others = self.by_rows(known), self.without_rows(known)
+        own = [[known[name], *(x for x in others if x.shape == known[name].shape)][-1] for name in "wu"]
+        results = [np.pad(delta, ((0, 0), (0, width - delta.shape[1]))), *own, *others]
+        if self.is_tame:
+            return results
         return [np.nan_to_num(each, nan=7, posinf=8, neginf=9).clip(-1e9, 1e9) for each in results]
 
 
@@ -115,4 +121,4 @@ class Backward(Forward):
 
     def backpropagate(self, delta, params, saved):
         delta, *gradients = self.run(saved, params)
-        return delta, (*params[:2], *gradients)
+        return delta, tuple(gradients)
