@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ournet.engines.trace import Graph, Node, Symbol
 from ournet.engines.trace.graph import FLOAT32
 from ournet.layers import GELU, LayerNormalization, Mode, ReLU
 from ournet.layers.dense import times
-from ournet.layers.windows import Windows, patches
+from ournet.layers.windows import Windows, cells, patches
 from ournet.saving.onnx.writer import Value, Writer
 from ournet.support.arrays import Shape
 
@@ -73,6 +73,8 @@ IDIOMS = (
 
 
 def find(onnx: Writer, graph: Graph, node: Node) -> Match | None:
+    if node.op == "maximum" and (pooling := _max_pooling(onnx, graph, node)):
+        return pooling
     for idiom in IDIOMS if node.dtype.kind == "f" else ():
         arguments: Any = tuple(_follow(node, path) for path in _paths(idiom))
         if (
@@ -136,8 +138,30 @@ def _convolution(onnx: Writer, graph: Graph, seen: Node, kernel: Node) -> Match 
 
 
 def _conv(onnx: Writer, x: Value, kernel: Value, shape: list[int], **window: Any) -> Value:
-    """ONNX has channels first. A runtime cancels the transpositions that meet."""
     axes = len(shape) - 2
     kernel = onnx.transpose(onnx.reshape(kernel, shape), [axes + 1, axes, *range(axes)])
-    y = onnx.add("Conv", onnx.transpose(x, [0, axes + 1, *range(1, axes + 1)]), kernel, **window)
+    return _channels_first("Conv", axes, onnx, x, kernel, **window)
+
+
+def _max_pooling(onnx: Writer, graph: Graph, node: Node) -> Match | None:
+    """The largest of `cells`. The last of them tells the window's size."""
+    last = node.inputs[1]
+    if last.op != "slice" or node.dtype != FLOAT32 or not 2 < len(last.shape) == len(last.detail) < 5:
+        return None
+    (x,), spans = last.inputs, last.detail[1:-1]
+    size, strides = tuple(span.start + 1 for span in spans), tuple(span.step for span in spans)
+
+    def pooled(x: Any) -> Any:
+        return reduce(
+            np.maximum, cells(x, Windows.over(x.shape[1:], size, strides, "valid", (1,) * len(size)), 0)
+        )
+
+    if min(strides) < 1 or onnx.row_axes[x] != (0,) or not _gives(graph, pooled, (x,), node):
+        return None
+    return Match((x,), partial(_channels_first, "MaxPool", len(size), kernel_shape=size, strides=strides))
+
+
+def _channels_first(operator: str, axes: int, onnx: Writer, x: Value, *others: Value, **window: Any) -> Value:
+    """That is ONNX's order. A runtime cancels the transpositions that meet."""
+    y = onnx.add(operator, onnx.transpose(x, [0, axes + 1, *range(1, axes + 1)]), *others, **window)
     return onnx.transpose(y, [0, *range(2, axes + 2), 1])

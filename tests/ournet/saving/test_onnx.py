@@ -142,6 +142,11 @@ def test_common_layers_become_their_own_operators(path):
         assert operators(path)["MatMul"] == 0 or layer.kernel_size == (1, 1)
 
 
+def test_pooling_becomes_one_operator(path):
+    assert_same_predictions(CASES["MaxPooling2D"], path)
+    assert [operators(path)[name] for name in ("Conv", "MaxPool", "Max", "Slice")] == [1, 2, 0, 0]
+
+
 @pytest.mark.parametrize("token", [7, -1, -7, 2.5, -0.5, 1e30, np.nan, np.inf])
 @pytest.mark.parametrize("name", ["masked-LSTM", "Columns-embedded"])
 def test_a_token_outside_the_vocabulary_is_an_error(name, token, path):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import ournet as nn
-from ournet.engines.choice import TakesTheGradient
+from ournet.engines.gradient import TakesTheGradient
 from tests.ournet.trace.programs import FINITE, TEMPLATES, generate, quietly, values
 
 CODES = {3.25: np.inf, -3.25: -np.inf, 4.25: np.nan}  # a network takes only finite numbers

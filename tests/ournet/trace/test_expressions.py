@@ -5,11 +5,21 @@ import re
 import numpy as np
 import pytest
 
+import ournet as nn
 from ournet.engines.errors import Untraceable
 from ournet.engines.trace import symbols as tracer
 from tests.ournet.trace import interpreter
 from tests.ournet.trace.in_layers import Trial
-from tests.ournet.trace.programs import EXTREME, TEMPLATES, Program, generate, quietly, symbols, values
+from tests.ournet.trace.programs import (
+    EXTREME,
+    FINITE,
+    TEMPLATES,
+    Program,
+    generate,
+    quietly,
+    symbols,
+    values,
+)
 
 
 def arrays(rows):
@@ -55,6 +65,29 @@ def test_every_traced_function_on_extreme_values(monkeypatch):
 @pytest.mark.parametrize("seed", range(30))
 def test_random_programs_in_the_graph(seed):
     assert_graph_agrees(generate(seed, arrays, 10), arrays(5))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_native_functions_over_the_whole_range(dtype):
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    functions = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sqrt, np.sign, np.floor, np.rint, np.cosh
+    with quietly():
+        sizes = np.exp2(rng.uniform(limits.minexp - limits.nmant, limits.maxexp - 0.01, 2000))
+        x = np.hstack([sizes, -sizes, rng.uniform(-750, 750, 2000), rng.normal(0, 3, 2000), FINITE]).astype(
+            dtype
+        )
+
+        class Functions(nn.Layer):
+            def output_shape(self, input_shape):
+                return (len(functions),)
+
+            def forward(self, x, params, mode):
+                return np.hstack([function(x) for function in functions]), None
+
+        net = nn.Network([Functions()], 1, dtype=dtype)
+        found, expected = (net.predict(x, engine=engine) for engine in ("native", "numpy"))
+    np.testing.assert_allclose(found, expected, rtol=8 * limits.eps, atol=2 * limits.smallest_subnormal)
+    np.testing.assert_array_equal(np.signbit(found[expected == 0]), np.signbit(expected[expected == 0]))
 
 
 @pytest.mark.parametrize("seed", range(8))

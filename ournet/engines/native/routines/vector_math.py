@@ -124,7 +124,9 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "minimum": minimum,
     "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, abs(x))),
     "sqrt": lambda x: x.code.intrinsic("sqrt", x.type, x),
-    **{function.__name__: function for function in (exp, expm1, log, log1p, tanh)},
+    **{function.__name__: function for function in (exp, log, tanh)},
+    "expm1": lambda x: x.equals(0).select(x, expm1(x)),  # −0 keeps its sign
+    "log1p": lambda x: x.equals(0).select(x, log1p(x)),
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
