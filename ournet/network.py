@@ -188,8 +188,8 @@ class Network(Learner):
             raise ValueError(f"this slice has none of the network's {len(self.layers)} layers")
         changes: dict[str, Any] = {"layers": self.layers[layers]}
         if start:
-            before = self.model.stack.layers[start - 1].label
-            changes |= {"input_shape": written_shapes(self.model)[before], "columns": None}
+            before, first = self.model.stack.layers[start - 1 : start + 1]
+            changes |= {"input_shape": written_shapes(self.model)[before.label], "columns": first.columns}
         if stop < len(self.layers):
             changes |= {"loss": MeanSquaredError(), "target_columns": None}
         model = self.model.changed(**changes)

@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ournet.layers import Bidirectional, Embedding, Masking
+from ournet.layers import (
+    BatchNormalization,
+    Bidirectional,
+    Embedding,
+    LayerNormalization,
+    Masking,
+    Normalization,
+)
 from ournet.layers.base import DropsMask
 from ournet.layers.pooling import GlobalAveragePooling, GlobalMaxPooling
 from ournet.layers.recurrent import Recurrent
@@ -15,7 +22,12 @@ def lost_masks(stack: Iterable[Place]) -> list[str]:
     found: list[str] = []
 
     def through_all(places: Iterable[Place], masked: bool) -> bool:
+        shifter = None
         for place in places:
+            if shifter and isinstance(place.layer, Masking) and not place.layer.mask_value:
+                found.append(f"{place.label!r} (Masking) comes after {shifter!r}, which shifts the zeros")
+            if isinstance(place.layer, Normalization | BatchNormalization | LayerNormalization):
+                shifter = place.label
             masked = through(place, masked)
         return masked
 

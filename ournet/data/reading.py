@@ -79,7 +79,12 @@ def _read_weights(model: Model, sample_weight: Any) -> Rows:
 def read_targets(model: Model, y: Any) -> Rows:
     y = y if target_names(y) is None else in_order("y", y, model.target_columns)
     y = y if hasattr(y, "shape") else as_numbers("y", y)
-    loss, outputs = model.loss, model.shapes[-1][-1]
+    loss, (*steps, outputs) = model.loss, model.shapes[-1]
+    if math.prod(steps) > 1 and tuple(y.shape[1:]) in ((), (1,)):
+        raise ValueError(
+            f"y has one target for each row, but the output has shape {model.shapes[-1]} and needs one for "
+            "each step. For one output a row, use return_sequences=False, global pooling or Flatten"
+        )
     targets = Rows("y", y, _target_shape(model, tuple(y.shape[1:])), model.dtype).require_finite()
     if isinstance(loss, CrossEntropy) and targets.shape[-1] == 1:
         ignored = np.nan if loss.ignore_class is None else loss.ignore_class
@@ -95,7 +100,7 @@ def read_targets(model: Model, y: Any) -> Rows:
                 raise ValueError("ignore_class needs class numbers as targets, not one-hot rows")
             targets.require(
                 lambda part: np.abs(part.reshape(len(part), -1, outputs).sum(axis=2) - 1) < 1e-3,
-                "a row of targets sums to 1",
+                "a row of targets sums to 1" + "; give a padded step any class" * bool(steps),
             )
     return targets
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ournet.checks.settings import number, one_of, whole_number
+from ournet.data.frames import are_numbers
 from ournet.layers import Columns, Embedding
 from ournet.model.architecture import MAX_VALUES, Model
 from ournet.model.lengths import require_same_weights
@@ -87,8 +88,10 @@ def other_length(model: Model, given: Shape) -> int | None:
 def with_length(model: Model, length: int) -> Model:
     shape = (length, *model.input_shape[1:])
     features = model.columns if len(shape) > 1 and len(model.columns or ()) == shape[-1] else None
+    numbers_steps = len(model.shapes[-1]) > 1 and are_numbers(model.target_columns or ())
     try:
-        other = model.changed(input_shape=shape, columns=features)
+        targets = None if numbers_steps else model.target_columns
+        other = model.changed(input_shape=shape, columns=features, target_columns=targets)
         require_same_weights(model.places, other.places)
     except ValueError as error:
         raise ValueError(

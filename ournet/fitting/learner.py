@@ -10,7 +10,7 @@ import numpy as np
 
 from ournet.checks.settings import whole_number
 from ournet.data.batches import Position
-from ournet.data.frames import names_of, names_to_keep, rows_in_order
+from ournet.data.frames import are_numbers, names_of, names_to_keep, rows_in_order
 from ournet.data.reading import frame_columns, target_names
 from ournet.data.rows import as_numbers
 from ournet.data.sequences import other_length, with_length
@@ -64,8 +64,8 @@ class Learner:
         return Snapshot(self.model, self.seed, self.variables, self.position)
 
     def __getstate__(self) -> dict[str, Any]:
-        apart = (*Snapshot._fields, "history")
-        rest = {key: value for key, value in vars(self).items() if key not in apart and key[0] != "_"}
+        apart = (*Snapshot._fields, "history", "_held", "_engines", "_others", "_stepper")
+        rest = {key: value for key, value in vars(self).items() if key not in apart}
         return pickles.pickled(self.snapshot()) | {
             "history": self.history and vars(self.history),
             "rest": rest,
@@ -184,7 +184,7 @@ class Learner:
     def engines_for(self, x: Any) -> tuple[Engines, Any]:
         """Those whose model suits `x`; and `x`, as an array if it was a list."""
         engines, model, names = self.engines, self.model, names_of(x)
-        if names is not None and frame_columns(model) is not None:
+        if names is not None and frame_columns(model) is not None and not are_numbers(names):
             return engines, x
         if names is not None and model.needs_names and _could_name(model, x):
             return self._others(names), x

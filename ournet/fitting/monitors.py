@@ -37,15 +37,20 @@ class Monitor(Callback):
 
     def improved(self, history: History) -> bool:
         """Whether the latest epoch beats the best by more than `min_delta`. If so, it becomes the best."""
-        latest = history.epochs[-1]
+        latest, name = history.epochs[-1], self.monitor.removeprefix("val_")
         if self.monitor not in latest:
-            name, hint = self.monitor.removeprefix("val_"), ""
+            hint = ""
             if name != self.monitor and "val_loss" not in latest:
                 hint = ": give fit validation_data or validation_split"
             elif name in MODES:
                 hint = f": give fit metrics=[{name!r}]"
             raise ValueError(
                 f"{type(self).__name__} monitors {self.monitor!r}, but there is only {list(latest)}{hint}"
+            )
+        if self.monitor in ("val_auc", "val_r2") and math.isnan(history.epochs[0][self.monitor]):
+            cause = "rows of both classes" if name == "auc" else "two rows"
+            raise ValueError(
+                f"{self.monitor} is NaN, so it cannot improve: the validation data needs {cause}"
             )
         gain = (self.best - latest[self.monitor]) * (1 if self.mode == "min" else -1)
         if gain > self.min_delta:

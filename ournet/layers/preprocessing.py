@@ -44,6 +44,8 @@ class Normalization(Named):
         if id(self) in _in_networks:
             raise ValueError("this layer is in a network, which has its own statistics: call net.adapt(x)")
         values = np.asarray(data, float)
+        if not values.ndim or not values.size:
+            raise ValueError("adapt needs rows of numbers, but got none")
         mean, variance = self.statistics([values[:, None] if values.ndim == 1 else values])
         means = Means(_numbers("the data's mean", mean))
         means.columns = names_of(data) if self.axis else None

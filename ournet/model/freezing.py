@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from ournet.checks.settings import is_built_in
 from ournet.layers.base import Layer
 from ournet.layers.blocks import Block, Stack, map_layers
 from ournet.model.places import Place
@@ -31,4 +32,7 @@ def with_trainable(layers: Stack, places: list[Place], chosen: Collection[Place]
 
 
 def _flagged(layer: Layer, trainable: bool) -> Layer:
-    return layer if layer.trainable == trainable else layer.changed(trainable=trainable)
+    """A user's layer with nothing to freeze is not copied, so that their changes to it still count."""
+    kind = type(layer)
+    has_nothing = not is_built_in(kind) and (kind.parameters, kind.state) == (Layer.parameters, Layer.state)
+    return layer if layer.trainable == trainable or has_nothing else layer.changed(trainable=trainable)

@@ -40,6 +40,7 @@ class Place(Layer):
     learns: bool  # it has parameters that are not frozen
     passes_delta: bool  # something before it learns
     is_block: bool
+    columns: tuple[str, ...] | None  # the names of its input's, if they are still the network's
 
     def output_shape(self, input_shape: Shape) -> Shape:
         return self.shape
@@ -104,9 +105,10 @@ class Placer:
 
     def _place(self, layer: Layer, shape: Shape, depth: int, is_first: bool, passes_delta: bool) -> Place:
         label, position, starts = self._label(layer), len(self.places), (self._params, self._state)
+        columns = self._columns
         running = self._by_position(layer) if isinstance(layer, Columns) else layer
         if isinstance(layer, Block):
-            stacks, columns = [], self._columns
+            stacks = []
             for layers in layer.stacks:
                 self._columns = columns
                 stacks.append(self.stack(layers, shape, depth + 1, is_first, passes_delta))
@@ -130,7 +132,7 @@ class Placer:
         place = Place(
             layer, running, label, depth, shape, tuple(output_shape), tuple(params), tuple(state),
             slice(starts[0], self._params), slice(starts[1], self._state),
-            is_first, learns, passes_delta, isinstance(layer, Block),
+            is_first, learns, passes_delta, isinstance(layer, Block), columns or None,
         )  # fmt: skip
         self.places.insert(position, place)
         return place

@@ -186,3 +186,13 @@ def test_an_index_out_of_bounds_is_an_error_that_changes_nothing(engine, bad):
                 net.predict(x, engine=engine)
         np.testing.assert_equal(net.get_weights(), before)
         np.testing.assert_array_equal(net.predict(good, engine=engine), expected)
+
+
+def test_auto_does_not_reuse_code_that_the_native_engine_was_asked_for():
+    class KnowsItsEngine(nn.Activation):
+        def function(self, x):
+            return x * (1 + isinstance(x, np.ndarray))
+
+    net = nn.Network([KnowsItsEngine()], 1)
+    ones = np.ones((1, 1))
+    assert [net.predict(ones, engine=engine).item() for engine in ("native", "auto")] == [1, 2]

@@ -134,3 +134,17 @@ def test_a_slice_that_keeps_the_last_layer_keeps_the_loss():
     assert net[2:].evaluate(net[:2].predict(X), Y)["accuracy"] == net.evaluate(X, Y)["accuracy"]
     with pytest.raises(ValueError, match="none of the network's 5 layers"):
         net[7:]
+
+
+def test_a_users_layer_without_weights_is_still_theirs_after_freezing():
+    class Times(nn.Activation):
+        factor = 1.0
+
+        def function(self, x):
+            return self.factor * x
+
+    times = Times()
+    net = Network([Sequential([times], trainable=False), times], 3)
+    net.freeze()
+    times.factor = 3.0
+    np.testing.assert_allclose(net.predict(X), 9 * X, rtol=1e-6)

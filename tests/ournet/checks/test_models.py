@@ -163,3 +163,13 @@ def test_rows_sorted_by_class_are_refused_under_the_squared_error_too(y):
         net.fit(X, y, shuffle=False, validation_split=0.3)
     mixed = np.arange(9) * 4 % 9
     assert "val_loss" in net.fit(X, y[mixed], shuffle=False, validation_split=0.3).epochs[0]
+
+
+def test_masking_after_a_shift_gives_a_warning():
+    with pytest.warns(UserWarning, match="after 'normalization'.*padding will change"):
+        Network([nn.Normalization(mean=1, variance=4), nn.Masking(), nn.GRU(1)], (4, 2))
+
+
+def test_one_target_a_row_for_an_output_with_steps_says_what_to_do():
+    with pytest.raises(ValueError, match="return_sequences=False"):
+        Network([nn.GRU(1, return_sequences=True)], (4, 1)).fit(X, X[:, 0])

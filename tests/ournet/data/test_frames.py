@@ -166,3 +166,16 @@ def test_a_layer_adapted_to_a_frame_gets_those_columns(tmp_path):
     np.testing.assert_allclose(nn.load(tmp_path / "net.safetensors").predict(X), expected, atol=1e-6)
     with pytest.raises(ValueError, match="adapted to the columns"):
         Network([Columns(["a", "b", "c"]), norm], 3, columns=X.columns)
+
+
+def test_a_later_slice_keeps_the_names_that_last_until_it():
+    net = Network([Columns(["c", "a"]), nn.Rescaling(2), Columns(["a"])], 3, columns=X.columns)
+    assert net[1:].columns == ("c", "a") and fitted()[1:].columns == ("a", "b", "c")
+    np.testing.assert_array_equal(net[1:].predict(net[:1].predict(X)), net.predict(X))
+
+
+def test_numbered_frames_of_steps_may_have_another_length():
+    net, steps = Network([nn.GRU(1, return_sequences=True)], (3, 1)), pd.DataFrame(X.to_numpy())
+    net.fit(steps, steps)
+    short = steps[[0, 1]]
+    assert net.evaluate(short, short) == net.evaluate(short.to_numpy(), short.to_numpy())

@@ -1,5 +1,7 @@
 """What users of Keras type, and settings that would otherwise be ignored."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 
@@ -80,7 +82,7 @@ def test_assigning_what_is_no_setting_says_what_to_do(name, advice):
 
 def test_a_subclass_may_have_attributes():
     net = type("Mine", (nn.Network,), {})([nn.Dense(1)], 1)
-    net.note, net.batch_size = "kept", 8
-    assert (net.note, net.batch_size) == ("kept", 8)
+    net._note, net.batch_size = "kept", 8
+    assert (copy(net)._note, copy(net).batch_size) == ("kept", 8)
     with pytest.raises(AttributeError, match="freeze"):
         net.trainable = False

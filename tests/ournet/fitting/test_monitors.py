@@ -78,3 +78,14 @@ def test_checkpoints_resume_exactly(engine, tmp_path):
 def test_a_checkpoint_in_another_format_is_refused_at_once():
     with pytest.raises(ValueError, match="safetensors"):
         nn.ModelCheckpoint("best.keras")
+
+
+def test_a_monitor_that_the_validation_data_leaves_undefined_is_refused():
+    x = np.linspace(0, 1, 8)
+    options = {
+        "validation_data": (x[:1], x[:1]),
+        "metrics": ["r2"],
+        "callbacks": [nn.EarlyStopping("val_r2")],
+    }
+    with pytest.raises(ValueError, match=r"val_r2 is NaN.*two rows"):
+        nn.Network([nn.Dense(1)], 1).fit(x, x, epochs=3, **options)
