@@ -12,48 +12,12 @@ from experiments.check.cases import Case, Step, describe_weight
 from experiments.check.conventions import TERMS, Convention, updates
 from experiments.check.differences import close, flat
 from experiments.check.findings import Cause
-from experiments.check.reference import Slip, forward
+from experiments.check.reference import BACKWARD_SLIPS, FORWARD_SLIPS, forward
 from ournet import Adam
 
-TRANSPOSED, OTHER_LAYER = "a transposed kernel", "the wrong layer's output"
 AXIS = Cause("softmax over the wrong axis", "each row must sum to 1: sum with axis=1, keepdims=True")
-OWN_OUTPUT = Cause(OTHER_LAYER, "an activation's derivative is taken at that same layer's output")
 BROADCAST = Cause("targets broadcast to n x n", "shapes (n, 1) and (n,) were combined; keep both (n, 1)")
 UNSUMMED = Cause("a bias gradient not summed over the rows", "it is delta.sum(axis=0)")
-FORWARD_SLIPS = {
-    Slip.FORWARD_TRANSPOSED: Cause(TRANSPOSED, "kernels are (inputs, units): a layer is x @ kernel + bias"),
-    Slip.NO_ACTIVATION: Cause("a missing activation", "a layer's output is the value after its activation"),
-}
-TWICE = "output - y is already the delta of the sums under cross-entropy, and each derivative counts once"
-BACKWARD_SLIPS = {
-    Slip.EARLY_UPDATE: Cause(
-        "weights updated before their delta was passed back",
-        "compute delta @ kernel.T, then change the kernel",
-    ),
-    Slip.BACKWARD_TRANSPOSED: Cause(TRANSPOSED, "the delta goes back as delta @ kernel.T"),
-    Slip.GRADIENT_TRANSPOSED: Cause(TRANSPOSED, "its gradient is x.T @ delta, not delta.T @ x"),
-    Slip.GRADIENT_FROM_OUTPUT: Cause(
-        OTHER_LAYER, "a kernel's gradient takes its layer's input, not its output"
-    ),
-    Slip.GRADIENT_FROM_SUM: Cause(
-        "the sum in place of the activation", "a kernel's gradient takes the layer below after its activation"
-    ),
-    Slip.BIAS_TOTAL: Cause("delta.sum() for the bias", "each unit has its own gradient: delta.sum(axis=0)"),
-    Slip.NO_DERIVATIVE: Cause("a missing activation derivative", "multiply the delta by it at every layer"),
-    Slip.ERROR_PASSED_BACK: Cause(
-        "the error passed back in place of the delta", "multiply it by the derivative first, then by kernel.T"
-    ),
-    Slip.DERIVATIVE_OF_OUTPUT: Cause(
-        "the derivative applied to the activation", "a function such as sigmoid_prime(z) was given a, not z"
-    ),
-    Slip.DERIVATIVE_FROM_SUM: Cause(
-        "the sum in place of the activation", "a formula such as a * (1 - a) was given z, not a"
-    ),
-    Slip.DERIVATIVE_FROM_BELOW: OWN_OUTPUT,
-    Slip.DERIVATIVE_FROM_ABOVE: OWN_OUTPUT,
-    Slip.DERIVATIVE_TWICE: Cause("{}'s derivative applied twice", TWICE),
-    Slip.DIAGONAL_TWICE: Cause("softmax's derivative applied twice", TWICE),
-}
 
 
 def in_outputs(case: Case, weights: list, x: np.ndarray, yours: list, tolerance: float) -> list[Cause]:
@@ -62,10 +26,10 @@ def in_outputs(case: Case, weights: list, x: np.ndarray, yours: list, tolerance:
         if any(close(total, np.ones_like(total), tolerance) for total in totals):
             return [AXIS]
     matches = []
-    for (slip, cause), layers in product(FORWARD_SLIPS.items(), _places(case)):
+    for slip, layers in product(FORWARD_SLIPS, _places(case)):
         outputs = forward(case, weights, x, slip, layers)[1][-len(yours) :]
         if all(close(*pair, tolerance) for pair in zip(yours, outputs, strict=True)):
-            matches.append([cause])
+            matches.append([slip.value])
     return _unrivalled(matches)
 
 
@@ -84,7 +48,7 @@ def in_gradients(convention: Convention, steps: Sequence[Step], tolerance: float
             continue
         if slip:
             kinds = {case.activations[layer] for layer in layers} - {"linear", "relu"}
-            name, advice = BACKWARD_SLIPS[slip]
+            name, advice = slip.value
             named.insert(0, Cause(name.format(kinds.pop() if len(kinds) == 1 else "an activation"), advice))
         matches.append(named)
     return _unrivalled(matches)

@@ -13,11 +13,12 @@ from experiments.check.cases import Case, Step, Weights, describe_weight
 from experiments.check.conventions import LOSS_TOLERANCE, Convention, recognise, update_rules
 from experiments.check.differences import FLOAT32_TOLERANCE, close, contrast, flat, refute
 from experiments.check.findings import RIGHT, SKIPPED, Finding, Wrong, describe_exception
-from experiments.check.trial import Trial
+from experiments.check.trial import STARTING, Trial
 from experiments.contenders import Unsupported
 from experiments.contenders.user_file import AdapterError
 
 OVERFLOW = "remark: your softmax overflows on large inputs; subtract each row's maximum before exp"
+HOW_TO_SKIP = "if your code is not meant for this model, raise NotImplementedError in Adapter.__init__"
 
 
 def check_network(adapter: Callable[..., Any], case: Case, steps: int, tolerance: float) -> Finding:
@@ -39,7 +40,8 @@ def check_network(adapter: Callable[..., Any], case: Case, steps: int, tolerance
                     _judge(Trial(adapter, replace(case, sizes=(7,) * len(case.sizes)), tolerance), 1)
                 except Wrong as wrong:
                     causes = list(wrong.causes)
-        return Wrong(f"{trial.doing}: {describe_exception(error)}", *causes).finding(case)
+        notes = [HOW_TO_SKIP] if trial.doing == STARTING and isinstance(error, LookupError) else []
+        return Wrong(f"{trial.doing}: {describe_exception(error)}", *causes, notes=notes).finding(case)
 
 
 def _judge(trial: Trial, count: int) -> Finding:

@@ -1,33 +1,51 @@
 """Backpropagation through ournet's layers, as Keras does it or with one mistake made on purpose."""
 
 from collections.abc import Container
-from enum import Enum, auto
+from enum import Enum
 
 import numpy as np
 
 from experiments.check.cases import Case, Step
+from experiments.check.findings import Cause
 from experiments.contenders.user_file import ACTIVATIONS, LOSSES
 from ournet import Dense, Mode
 
+TRANSPOSED, OTHER_LAYER = "a transposed kernel", "the wrong layer's output"
+SUM = "the sum in place of the activation"
+TWICE = "output - y is already the delta of the sums under cross-entropy, and each derivative counts once"
+
 
 class Slip(Enum):
-    FORWARD_TRANSPOSED = auto()
-    NO_ACTIVATION = auto()
+    """A mistake, and the cause that the user is told."""
 
-    EARLY_UPDATE = auto()
-    BACKWARD_TRANSPOSED = auto()
-    GRADIENT_TRANSPOSED = auto()
-    GRADIENT_FROM_OUTPUT = auto()
-    GRADIENT_FROM_SUM = auto()
-    BIAS_TOTAL = auto()
-    NO_DERIVATIVE = auto()
-    ERROR_PASSED_BACK = auto()
-    DERIVATIVE_OF_OUTPUT = auto()
-    DERIVATIVE_FROM_SUM = auto()
-    DERIVATIVE_FROM_BELOW = auto()
-    DERIVATIVE_FROM_ABOVE = auto()
-    DERIVATIVE_TWICE = auto()
-    DIAGONAL_TWICE = auto()
+    FORWARD_TRANSPOSED = Cause(TRANSPOSED, "kernels are (inputs, units): a layer is x @ kernel + bias")
+    NO_ACTIVATION = Cause("a missing activation", "a layer's output is the value after its activation")
+
+    EARLY_UPDATE = Cause(
+        "weights updated before their delta was passed back",
+        "compute delta @ kernel.T, then change the kernel",
+    )
+    BACKWARD_TRANSPOSED = Cause(TRANSPOSED, "the delta goes back as delta @ kernel.T")
+    GRADIENT_TRANSPOSED = Cause(TRANSPOSED, "its gradient is x.T @ delta, not delta.T @ x")
+    GRADIENT_FROM_OUTPUT = Cause(OTHER_LAYER, "a kernel's gradient takes its layer's input, not its output")
+    GRADIENT_FROM_SUM = Cause(SUM, "a kernel's gradient takes the layer below after its activation")
+    BIAS_TOTAL = Cause("delta.sum() for the bias", "each unit has its own gradient: delta.sum(axis=0)")
+    NO_DERIVATIVE = Cause("a missing activation derivative", "multiply the delta by it at every layer")
+    ERROR_PASSED_BACK = Cause(
+        "the error passed back in place of the delta", "multiply it by the derivative first, then by kernel.T"
+    )
+    DERIVATIVE_OF_OUTPUT = Cause(
+        "the derivative applied to the activation", "a function such as sigmoid_prime(z) was given a, not z"
+    )
+    DERIVATIVE_FROM_SUM = Cause(SUM, "a formula such as a * (1 - a) was given z, not a")
+    DERIVATIVE_FROM_BELOW = Cause(OTHER_LAYER, "a derivative takes its own layer's output, not its input")
+    DERIVATIVE_FROM_ABOVE = Cause(OTHER_LAYER, "a derivative takes its own layer's output, not the next")
+    DERIVATIVE_TWICE = Cause("{}'s derivative applied twice", TWICE)
+    DIAGONAL_TWICE = Cause("softmax's derivative applied twice", TWICE)
+
+
+FORWARD_SLIPS = [Slip.FORWARD_TRANSPOSED, Slip.NO_ACTIVATION]
+BACKWARD_SLIPS = [slip for slip in Slip if slip not in FORWARD_SLIPS]
 
 
 def forward(

@@ -12,9 +12,11 @@ from experiments.check.cases import OPTIONS, Case, Step, Weights, describe_weigh
 from experiments.check.conventions import LOSS_TOLERANCE, Convention
 from experiments.check.differences import close, contrast, flat
 from experiments.check.findings import Cause, Wrong
+from experiments.check.reference import TRANSPOSED
 from experiments.contenders.user_file import UserNetwork
 
 RATE = 0.047  # no round multiple of a rate that a user may have written into their code
+STARTING = "before step 1"
 
 
 class Trial:
@@ -23,7 +25,7 @@ class Trial:
     def __init__(self, adapter: Callable[..., Any], case: Case, tolerance: float) -> None:
         self.adapter, self.case, self.tolerance = adapter, case, tolerance
         self.rate, self.float32 = RATE * min(1, 10 / max(case.sizes)), False  # wide layers diverge sooner
-        self.doing = "before step 1"  # for the report of an exception
+        self.doing = STARTING  # for the report of an exception
 
     def start(self, weights: Weights, rate: float = 0, plain: bool = True) -> UserNetwork:
         """If `plain`, it trains by plain SGD whatever the case's optimizer."""
@@ -37,9 +39,8 @@ class Trial:
         return self.case.batch(number, rows)
 
     def step(self, network: UserNetwork, x: np.ndarray, y: np.ndarray) -> Step:
-        step = Step(
-            x, y, network.rate, network.weights(), network.step(x.copy(), y.copy()), network.weights()
-        )
+        before, loss = network.weights(), network.step(x.copy(), y.copy())
+        step = Step(x, y, network.rate, before, loss, network.weights())
         for index, (old, new) in enumerate(zip(step.before, step.after, strict=True)):
             if old.shape != new.shape:
                 causes = [mistakes.UNSUMMED] if index % 2 and new.size == old.size * len(x) else []
@@ -59,7 +60,7 @@ class Trial:
         for index, (yours, given) in enumerate(zip(self.start(weights).weights(), weights, strict=True)):
             self.float32 |= yours.dtype == np.float32
             if not close(yours, given, 1e-6) and not (index % 2 and close(yours, 0 * given, 0)):
-                name = mistakes.TRANSPOSED if close(yours.T, given, 1e-6) else "other initial weights"
+                name = TRANSPOSED if close(yours.T, given, 1e-6) else "other initial weights"
                 cause = Cause(name, "start from the weights given, and return kernels as (inputs, units)")
                 raise Wrong(f"at first, {describe_weight(index)}: {contrast(yours, given, 'given')}", cause)
         if np.array_equal(self.first_outputs(weights)[-1], self.first_outputs(unbiased.weights())[-1]):

@@ -5,48 +5,32 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.harness import command, records
-from experiments.report.output import read_section, record_folders, write_page, write_section
+from experiments.report.output import draw, record_folders, write_page
 
 
-def redraw(folders: Sequence[Path], out: Path, source: str) -> list[str]:
-    """Returns the errors. A damaged folder does not keep the others from being drawn."""
-    drawn, errors = {}, []
-    for folder in folders:
-        try:
-            section = read_section(folder)
-            write_section(section, out / folder.name)
-        except ValueError as error:
-            errors.append(str(error))
-        else:
-            drawn[out / folder.name] = section
+def redraw(out: Path, reference: bool) -> dict[str, str]:
+    """Returns the errors, by where they arose. A damaged folder does not keep the others from being drawn."""
+    if (out / "runs.csv").exists():
+        return {str(out): f"this is one experiment's folder: give its parent, {out.resolve().parent}"}
+    source = out if record_folders(out) and not reference else records.REFERENCE
+    if not (folders := record_folders(source)):
+        return {str(out): "no records, and no reference run: run `python -m experiments` first"}
+    target = out if source is out else out / "reference"
+    drawn, errors = draw(folders, target, lazily=False)
     if drawn:
-        write_page(drawn, out, source, printed=list(drawn.values()))
+        origin = "the reference run" if source.resolve() == records.REFERENCE.resolve() else "local runs"
+        write_page(drawn, target, origin, printed=list(drawn.values()))
     return errors
 
 
+@command.guarded
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m experiments.report", description=__doc__)
     where = "the experiments' --out (default: %(default)s); if it has no records, the reference is drawn"
     parser.add_argument("--out", type=Path, default=command.LOCAL, metavar="DIR", help=where)
     parser.add_argument("--reference", action="store_true", help="draw the reference run in any case")
     options = parser.parse_args(argv)
-    out = options.out.expanduser()
-    folders = [] if options.reference else record_folders(out)
-    is_reference = not folders or out.resolve() == records.REFERENCE.resolve()
-    if (out / "runs.csv").exists():
-        errors = [f"{out} is one experiment's folder: give the folder that holds it, {out.resolve().parent}"]
-    else:
-        if not folders:
-            folders, out = record_folders(records.REFERENCE), out / "reference"
-        try:
-            errors = redraw(folders, out, "the reference run" if is_reference else "local runs")
-        except OSError as error:
-            errors = [f"cannot write the report: {error}"]
-        if not folders:
-            errors = [f"no records in {options.out}, and no reference run: run `python -m experiments` first"]
-    for message in errors:
-        command.say(f"error: {message}")
-    return 1 if errors else 0
+    return command.finish(redraw(options.out.expanduser(), options.reference))
 
 
 if __name__ == "__main__":

@@ -22,33 +22,39 @@ OWN_RECORDS = ("scaling",)
 
 def publish(experiments: Sequence[Experiment], out: Path) -> None:
     """Write the tables, figures and page of experiments whose records are in `out`, and print the gist."""
-    _publish({out / one.name: section_of(records.load(out / one.name), one) for one in experiments}, out)
+    sections = {out / one.name: section_of(records.load(out / one.name), one) for one in experiments}
+    publish_sections(sections, out)
 
 
-def publish_section(section: Section, folder: Path) -> None:
-    _publish({folder: section}, folder.parent)
-
-
-def _publish(sections: dict[Path, Section], out: Path) -> None:
-    """The page goes on with the folder's other experiments, which are drawn only if out of date."""
-    others = {}
-    for folder in record_folders(out):
-        try:
-            if folder not in sections:
-                others[folder] = _brought_up_to_date(read_section(folder), folder)
-        except ValueError as error:
-            command.say(f"{folder.name} is left off the page: {error}")
+def publish_sections(sections: dict[Path, Section], out: Path) -> None:
+    """The page goes on with the folder's other experiments."""
+    earlier = [folder for folder in record_folders(out) if folder not in sections]
+    others, errors = draw(earlier, out, lazily=True)
+    for name, error in errors.items():
+        command.say(f"{name} is left off the page: {error}")
     for folder, section in sections.items():
         write_section(section, folder)
     write_page(sections | others, out, "local runs", printed=list(sections.values()))
 
 
-def _brought_up_to_date(section: Section, folder: Path) -> Section:
+def draw(folders: Sequence[Path], out: Path, lazily: bool) -> tuple[dict[Path, Section], dict[str, str]]:
+    """The sections by where they were written, and the errors of damaged folders by name."""
+    drawn, errors = {}, {}
+    for folder in folders:
+        try:
+            section = read_section(folder)
+            if not (lazily and _is_up_to_date(section, folder)):
+                write_section(section, out / folder.name)
+            drawn[out / folder.name] = section
+        except ValueError as error:
+            errors[folder.name] = str(error)
+    return drawn, errors
+
+
+def _is_up_to_date(section: Section, folder: Path) -> bool:
     recorded = max(path.stat().st_mtime for path in folder.glob("*.csv"))
     pictures = [_picture(folder, chart.name) for chart in section.charts]
-    if not all(path.exists() and path.stat().st_mtime >= recorded for path in pictures):
-        write_section(section, folder)
-    return section
+    return all(path.exists() and path.stat().st_mtime >= recorded for path in pictures)
 
 
 def record_folders(root: Path) -> list[Path]:

@@ -21,7 +21,7 @@ from experiments.harness.plan import Stamps, stamp
 from experiments.harness.rounds import in_turn
 from experiments.harness.run import FAILED, NOT_INSTALLED, OK, Run
 from experiments.harness.worker import Failure, Worker
-from experiments.report import publish_section
+from experiments.report import publish_sections
 from experiments.report.measures import PEERS
 from experiments.scaling import results, section, suites, timers
 from experiments.scaling.cases import Case, SequenceCase
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     stamps, folder = _complete(options), options.out.expanduser() / results.NAME
     with output_folder.locked(folder.parent):
         problems = _run(options, stamps, folder)
-        publish_section(section(folder), folder)
+        publish_sections({folder: section(folder)}, folder.parent)
     return command.finish(problems)
 
 

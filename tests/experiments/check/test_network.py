@@ -291,3 +291,9 @@ def test_what_cannot_be_checked(check, edits, message):
     verdict = check(edits)
     assert verdict.exit_status == 2
     assert message in verdict.error
+
+
+def test_an_activation_that_the_code_lacks_comes_with_the_way_to_skip_it(check):
+    verdict = check({'"tanh": (': '"other": ('}, models=MODELS[6:7])
+    assert verdict.word == "FAILED"
+    assert "raise NotImplementedError in Adapter.__init__" in text(verdict)
