@@ -79,13 +79,8 @@ class Writer:
         if products:
             factors = sum(buffer.size for buffer in {each.inputs[1].buffer for each in products})
             rows = next(rows for limit, rows in tuning.ROWS_FOR_FACTORS if factors <= limit)
-            least, *_, inner = sorted([each.nest.sizes[-3] // group.domain.extent for each in products] * 2)
-            cached = (
-                tuning.MAX_BLOCK_BYTES // max(self._scratch[group][1], 1)
-                if factors < tuning.MAX_BLOCK_BYTES
-                else rows
-            )
-            size = max(size, min(rows // inner, cached), -(-tuning.MIN_PRODUCT_ROWS // least))
+            inners = sorted(each.nest.sizes[-3] // group.domain.extent for each in products)  # rows for each
+            size = max(size, rows // inners[len(inners) // 2], -(-tuning.MIN_PRODUCT_ROWS // inners[0]))
         return even_size(max(stop - start for start, stop in shards), size, self.lowered.unit(group.domain))
 
     def phase(self, groups: list[Group]) -> list[list[Call]]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from ournet.engines.native import tuning
 from ournet.engines.native.operations import Operation
+from ournet.engines.native.stages import PHASE, choose_private, set_stages
 from ournet.engines.native.views import Buffer, Domain
 from ournet.support.arrays import Shape
 
-PHASE = 2**20  # stages are counted from the end: this many for a barrier, and 1 where order is enough
 FUSED = ("map", "reduce")
 
 
@@ -42,7 +42,7 @@ class Schedule:
                     if view.source is not None:
                         view.source.readers.append((operation, position))
         self.operations = _pieces_first([each for each in operations if each.readers or each in needed])
-        self._choose_private(replicated)
+        choose_private(self.operations, replicated)
         self._assigns = {
             end.output.buffer: end
             for end in ends
@@ -53,46 +53,8 @@ class Schedule:
             self._arrange(assign_last=True)
         self._find_scratch()
 
-    def _choose_private(self, replicated: bool) -> None:
-        """Each thread repeats what depends only on the weights, if that saves a barrier."""
-        from_weights: set[Operation] = set()
-        for operation in self.operations:
-            if not operation.nest.domain.batched:
-                operation.is_private = replicated
-                sources = (view.source is None or view.source in from_weights for view in operation.inputs)
-                if operation.kind != "transfer" and operation.output.buffer.kind == "work" and all(sources):
-                    from_weights.add(operation)
-        for operation in reversed(self.operations):
-            if operation in from_weights and not replicated:
-                readers = (reader.is_private or not reader.nest.own[at] for reader, at in operation.readers)
-                operation.is_private = operation.output.layout.domain.extent > 0 and all(readers)
-        for operation in self.operations:  # a thread's own copy cannot wait for another thread's work
-            if operation.is_private and not replicated:
-                operation.is_private = all(
-                    view.source is None or view.source.is_private for view in operation.inputs
-                )
-        # Operations that fill one buffer together must all write the same copy of it.
-        writers = [operation for operation in self.operations if operation.kind != "transfer"]
-        shared = {operation.output.buffer for operation in writers if not operation.is_private}
-        for operation in writers:
-            operation.is_private = operation.output.buffer.is_private = operation.output.buffer not in shared
-
     def _arrange(self, assign_last: bool) -> None:
-        """Each operation runs as late as it can, next to its readers."""
-        for operation in reversed(self.operations):
-            is_assign = self._assigns.get(operation.output.buffer) is operation
-            has_rows = operation.output.layout.domain.extent > 0
-            stage = PHASE * (assign_last and not is_assign)
-            for reader, position in operation.readers:
-                if operation.is_private:
-                    later = reader.stage + (
-                        not (has_rows and reader.is_private and reader.nest.own[position])
-                    )
-                else:
-                    is_own = has_rows and reader.nest.own[position] and not reader.is_private
-                    later = reader.stage if is_own else (reader.stage // PHASE + 1) * PHASE
-                stage = later if later > stage else stage
-            operation.stage = stage
+        set_stages(self.operations, set(self._assigns.values()) if assign_last else set())
         stages = self._groups()
         last_assigning: dict[tuple[Group, Shape], Pass] = {}
         for operation in reversed(self.operations):

@@ -10,6 +10,7 @@ EXCHANGE_SECONDS = 1e-9  # for each value that passes between threads
 MOST_THREADS = 16
 MIN_SHARD_ROWS = 4  # of a batch; fewer would leave a product's tiles mostly empty
 MIN_SHARED_ROWS = 32  # an array of weights with fewer rows is not worth cutting up
+REPEATED_VALUES = 1024  # each thread computes so few for itself sooner than it waits for another to
 # For a small network, two threads that each update their own weights exchange the fewest cache lines.
 REPLICATED_BYTES, REPLICATED_BATCH = 2**18, 32
 # However few the rows, the weights must be read. Threads can share that if a matrix is large enough.
@@ -32,7 +33,6 @@ PARTIAL_RATIO = 1.5  # threads sum a gradient over their own rows if its factors
 
 # Blocks of rows
 BLOCK_BYTES = 2**17  # of scratch values, well inside a second-level cache
-MAX_BLOCK_BYTES = 2**19  # the most that stays there, beside weights that fit in it too
 MIN_PRODUCT_ROWS = 8  # a whole tile, for products that get one row from each image or sequence
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.
