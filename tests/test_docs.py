@@ -18,7 +18,16 @@ from ournet.saving import storage
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-WITH_EXAMPLES = ["tutorial", "api", "custom-layers", "native-engine", "saving", "sequences", "serving", "sklearn"]
+WITH_EXAMPLES = [
+    "tutorial",
+    "api",
+    "custom-layers",
+    "native-engine",
+    "saving",
+    "sequences",
+    "serving",
+    "sklearn",
+]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

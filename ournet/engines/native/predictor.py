@@ -56,7 +56,7 @@ class NativePredictor:
         self.mixes_rows = bool(model.custom_parts) and self._depends_on_batch(like)
 
     def _depends_on_batch(self, like: Variables) -> bool:
-        """Whether a row's result may depend on the other rows, on their number, or on its place among them."""
+        """Whether a row's result may depend on the other rows, their number, or its place among them."""
         traces = (trace_forward(self.model, like, rows, self.wanted) for rows in (5, 7))
         one, other = (graph.needed_for(results) for graph, results in traces)
         return (

@@ -88,7 +88,7 @@ def test_what_no_result_needs_is_not_computed():
         (lambda x, w: x @ np.tanh(w), 1),  # each thread works out the weights' function for itself
         (lambda x, w: x - x.max(axis=1, keepdims=True), 1),
         (lambda x, w: x + x[::-1], 2),
-        (lambda x, w: x - x.mean(axis=0), 3),  # each thread's sum, their total, and its use
+        (lambda x, w: x - x.mean(axis=0), 2),  # each thread's sum; then each totals those, and goes on
     ],
 )
 def test_a_barrier_stands_only_where_a_thread_needs_the_rows_of_another(function, phases):

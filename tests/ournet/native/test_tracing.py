@@ -97,7 +97,7 @@ def filling_zeros(x):
         (lambda x: np.sort(x, axis=1), "np.sort"),
         (lambda x: x if x.sum() > 0 else -x, "`if`"),
         (np.asarray, "conversion"),
-        (lambda x: x.cumsum(axis=1), "cumsum"),
+        (lambda x: x.argsort(axis=1) * 1.0, "argsort"),
         (in_place, "in place"),
         (adding_to_zeros, "a = a \\+ b"),
         (filling_zeros, "np.stack"),
