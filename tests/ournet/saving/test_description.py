@@ -79,11 +79,12 @@ def test_a_pickle_keeps_the_history_and_names_no_internal_module():
 
 
 class Plain(nn.Layer):
-    pass
+    def parameters(self, input_shape):
+        return (nn.Parameter(input_shape),)
 
 
 @dataclass(frozen=True)
-class Derived(nn.Layer):
+class Derived(Plain):
     width: int
     double: int = field(init=False)
 
