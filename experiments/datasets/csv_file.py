@@ -1,6 +1,8 @@
 """A CSV file as a frame of text. What the text means is left to `columns.py`."""
 
 import csv
+import io
+import re
 import unicodedata
 import warnings
 from collections import Counter
@@ -15,6 +17,7 @@ from experiments.datasets.settings import DataSettings
 
 DELIMITERS = ",;\t|"
 TOTALS = r"(?i)(totals?|grand total|sum):?"
+ALIGNED_NUMBERS = re.compile(r"[\d.] {2,}[-\d]")  # where spaces line up columns, a tab is one more space
 MAX_TITLE_ROWS = 50
 SPARE_COLUMNS = 4  # read beyond the header's, to see whether a row has too many cells
 
@@ -76,6 +79,8 @@ def _header(lines: list[str], target: str | int, path: Path) -> tuple[int, str, 
 
 def _first_row(lines: list[str]) -> tuple[int, str, int]:
     """As `_header`, for a file without one: the delimiter is that which cuts the most rows alike."""
+    if all(ALIGNED_NUMBERS.search(line) for line in lines if line.strip()):
+        lines = [line.expandtabs(1) for line in lines]
     # The comma loses a tie, since it may be a decimal mark.
     shapes = Counter((d, len(_cells(line, d))) for d in ";\t|," for line in lines if d in line.strip())
     delimiter, rows = next(((d, n) for (d, width), n in shapes.most_common() if width > 1), (" ", 0))
@@ -88,6 +93,7 @@ def _parse(file: TextIO, above: int, delimiter: str, width: int) -> pd.DataFrame
     """Every row that is not blank. A cell that a row lacks is None."""
     file.seek(0)
     list(islice(file, above))
+    file = io.StringIO(file.read().expandtabs(1)) if delimiter == " " else file
     # Only the Python engine refuses stray quotation marks, and tells a short row from empty cells.
     with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
         layout = {"sep": delimiter, "names": range(width + SPARE_COLUMNS), "index_col": False}

@@ -74,15 +74,17 @@ def read_section(folder: Path) -> Section:
         "Seed of the random shapes": ", ".join(f"{seed:.0f}" for seed in runs.shape_seed.dropna().unique()),
     }
     lost = cases[cases.lead < 1].sort_values("lead").to_dict("records")
-    stamp, compared = stamp[:1].upper() + stamp[1:], counted(cases.lead.count(), "case")
+    stamp, compared = stamp[:1].upper() + stamp[1:], cases.lead.count()
+    summary = f"ournet loses {len(lost) or 'none'} of {counted(compared, 'case')} timed beside a peer."
+    ratios, times = [_kinds_table(kinds), _cases_table(cases)], _times_tables(runs[runs.status == OK])
     return Section(
         results.NAME,
         TITLE,
         "Time per step and per prediction. Compiling and set-up count only in the cases that say so.",
-        summary=f"ournet loses {len(lost) or 'none'} of {compared} timed beside a peer.",
+        summary=summary if compared else "No case was timed with both ournet and a peer.",
         verdicts=["Lost: {variant}, at {lead:.2f} times the speed of {peer}.".format(**one) for one in lost],
         findings=_against_sgemm(wide[wide["dtype"] == "float32"], sgemm),
-        tables=[_kinds_table(kinds), _cases_table(cases), *_times_tables(runs[runs.status == OK])],
+        tables=ratios + times if compared else times + ratios,
         charts=charts(runs, cases, f"best sgemm, {sgemm}"),
         warnings=[stamp] * bool(stamp) + absences,
         stamp=stamp,

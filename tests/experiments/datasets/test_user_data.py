@@ -322,3 +322,10 @@ def test_a_target_named_twice_counts_once(tmp_path):
 def test_a_header_that_was_denied_is_pointed_out_and_no_column_is_given_up(tmp_path, keys):
     with pytest.raises(DataError, match=r"row 1.*If this row is a header, leave out data\.header$"):
         load(tmp_path, CLEAN, **keys)
+
+
+def test_aligned_columns_may_end_with_a_tab_and_a_quoted_name(tmp_path):
+    """As in UCI's auto-mpg.data."""
+    text = "".join(f'{10 + row}.0   8   {3500 + row}.  1\t"ford torino {row}"\n' for row in range(5))
+    data = load(tmp_path, text, classes=False, header=False, target=1, ignore=5, scaling="raw")
+    assert all_rows(data) == [[8, 3500 + row, 1, 10 + row] for row in range(5)]

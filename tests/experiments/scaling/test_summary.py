@@ -97,6 +97,12 @@ def test_first_steps_show_compiling_and_memory(folder):
     assert section(folder).tables[-1].rows[0][1:] == ["native", "3.00", "1.00", "20.0", "200"]
 
 
+def test_without_a_peer_the_times_come_first(folder):
+    store(folder, Case(8, 2, 128), native=[1e-5])
+    assert section(folder).tables[0].rows == [["64-8×2-10, batch 128", "10.0"]]
+    assert section(folder).summary.startswith("No case")
+
+
 def test_wide_cases_are_also_set_against_the_best_sgemm(folder):
     case = Case(512, 1, 512)
     store(folder, case, native=[case.operations / 60e9], torch=[1])
