@@ -74,7 +74,8 @@ class Watch:
             return {name: value for name, value in own.items() if _may_be_traced(name, value)}
         if isinstance(thing, ModuleType | Logger) or str(type(thing).__module__).startswith("ournet.engines"):
             return {}
-        found = {name: getattr(thing, name) for name in _slots_of(type(thing)) if hasattr(thing, name)}
+        kind: Any = type(thing)
+        found = {name: getattr(thing, name) for name in _slots_of(kind) if hasattr(thing, name)}
         if isinstance(vars_ := getattr(thing, "__dict__", None), dict):
             found |= vars_
         # A schedule is never traced: it is called in Python, and may keep what state it likes.
@@ -166,7 +167,7 @@ def _globals_of(code: CodeType) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _slots_of(kind: type) -> list[str]:
+def _slots_of(kind: Any) -> list[str]:
     """These also reach into partial functions, properties and bound methods."""
     members = (pair for base in kind.__mro__ for pair in vars(base).items())
     return [name for name, member in members if isinstance(member, MemberDescriptorType)]
