@@ -14,8 +14,10 @@ MANY_ROWS = 2**14
 @primitive
 def sum_rows(x: Array) -> Array:
     """The sum over all axes but the last. NumPy adds one row at a time, which many rows need float64 for."""
-    precision = np.float64 if x.size > MANY_ROWS * x.shape[-1] else None
-    return x.sum(axis=tuple(range(x.ndim - 1)), dtype=precision).astype(x.dtype, copy=False)
+    axes = 0 if x.ndim == 2 else tuple(range(x.ndim - 1))
+    if x.size > MANY_ROWS * x.shape[-1]:
+        return np.add.reduce(x, axes, np.float64).astype(x.dtype)
+    return np.add.reduce(x, axes)
 
 
 def sigmoid(x: Array) -> Array:

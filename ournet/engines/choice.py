@@ -169,6 +169,12 @@ class Engines:
         """Refuses rows that are not finite."""
         if self.is_stale():
             self._forget()
+        key = (len(x), *x.shape), threads
+        quick = (
+            self.quick_predictions.get(key) if wanted == LAST and engine != "numpy" and x.is_ready else None
+        )
+        if quick and (output := quick(variables, x.source)) is not None:
+            return [output]
         seconds = 0 if x.stays_sparse else self.estimates.forward_seconds(len(x)) + PREDICT_CALL_SECONDS
         if self._against_native(engine, "predicting", seconds, x, wanted) is None:
             try:
@@ -179,7 +185,6 @@ class Engines:
                     raise
                 self._obstacles[wanted] = str(error)
             else:
-                key = (len(x), *x.shape), threads
                 may_be_quick = wanted == LAST and key not in self.quick_predictions
                 if may_be_quick and (quick := predictor.quick(variables, len(x), threads)):
                     checked = partial(self._unless_stale, quick) if self.model.custom_parts else quick

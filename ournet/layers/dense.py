@@ -11,8 +11,8 @@ from ournet.support.arrays import Array, Arrays, Shape
 
 def dense_forward(x: Array, params: Arrays) -> Array:
     """Eq. 12: y = xW + b, for x (rows, inputs), W (inputs, units) and b (units,)."""
-    kernel, *bias = params
-    return times(x, kernel) + bias[0] if bias else times(x, kernel)
+    y = times(x, params[0])
+    return y + params[1] if len(params) > 1 else y
 
 
 def dense_backward(delta: Array, kernel: Array) -> Array:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from ournet.layers import BatchNormalization, Dropout, Masking, Normalization, Rescaling
@@ -70,10 +71,14 @@ class Place(Layer):
     def next_mask(self, mask: Mask, saved: Any) -> Mask:
         return self.running.next_mask(mask, saved)
 
-    @property
+    @cached_property
     def holds_its_state(self) -> bool:
         """A frozen batch normalisation works as in inference. As in Keras, a frozen dropout still drops."""
         return not self.layer.trainable and not self.is_block and bool(self.declared_state)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def declared(self) -> list[Parameter]:

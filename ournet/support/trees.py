@@ -10,10 +10,10 @@ BRANCHES = (tuple, list)  # exactly these: a named tuple is a leaf
 def leaves(tree: Tree) -> list[Any]:
     found = []
     for item in tree:
-        if type(item) in BRANCHES:
-            found += leaves(item)
-        else:
+        if type(item) not in BRANCHES:
             found.append(item)
+        elif item:
+            found += leaves(item)
     return found
 
 
@@ -23,4 +23,7 @@ def with_leaves(tree: Tree, items: Iterable[Any]) -> Tree:
 
 
 def _refilled(tree: Tree, items: Iterator[Any]) -> Tree:
-    return type(tree)([_refilled(item, items) if type(item) in BRANCHES else next(items) for item in tree])
+    refilled = []
+    for item in tree:
+        refilled.append(next(items) if type(item) not in BRANCHES else item and _refilled(item, items))
+    return type(tree)(refilled)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ournet.data.reading import Data
 from ournet.engines.estimates import Estimates
@@ -16,8 +16,8 @@ from ournet.engines.outputs import Output
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
 
-# A fit this short is likely to be one of many, so its code and threads are kept. A longer one frees them.
-SHORT_STEPS, KEPT_TRAINERS = 64, 8
+SHORT_STEPS = 64  # such a fit is likely to be one of many, so its threads wait for the next
+KEPT_TRAINERS = 4
 
 
 class Compiled:
@@ -47,14 +47,11 @@ class Compiled:
             trainer.program(like, batch_size)
             if self.model.custom_parts and data.size % batch_size:  # traced now, from the same code
                 trainer.program(like, data.size % batch_size)
-        if steps > SHORT_STEPS:
-            with trainer.own_threads():
-                yield trainer
-            return
         self._trainers[job] = trainer
         if len(self._trainers) > KEPT_TRAINERS:
             del self._trainers[next(iter(self._trainers))]
-        yield trainer
+        with trainer.own_threads() if steps > SHORT_STEPS else nullcontext():
+            yield trainer
 
     def online_step(self, like: Variables, data: Data, threads: int | None) -> OnlineStep:
         with self.trainer(like, data, data.size, 1, threads, False) as trainer, self.variables.lock:
