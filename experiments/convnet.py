@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from experiments.datasets import load_fashion_mnist, load_mnist
 from experiments.harness import cli
-from experiments.harness.definition import Experiment, Variant, stored
+from experiments.harness.definition import Experiment, Stored, Variant
 from ournet import Adam, Conv2D, CosineDecay, CrossEntropy, Dense, Flatten, MaxPooling2D, ReLU, Softmax
 
 BATCH_SIZE, STEPS = 128, 938  # two passes over the data
@@ -21,7 +21,7 @@ EXPERIMENT = Experiment(
     name="convnet",
     title="A convolutional network on MNIST",
     description="Two pooled convolutions and three dense layers, trained by Adam with cosine decay.",
-    data=stored(load_mnist, scaling="divide255", flat=False),
+    data=Stored(load_mnist, {"scaling": "divide255", "flat": False}),
     variants=(Variant("LeNet", LAYERS, CrossEntropy(), OPTIMIZER, BATCH_SIZE, STEPS, shuffle=True),),
     quick_steps=50,
     target_loss=0.05,
@@ -31,7 +31,7 @@ FASHION = replace(
     name="convnet-fashion",
     title="A convolutional network on Fashion-MNIST",
     description="The network and the training of the convolutional experiment, on pictures of clothes.",
-    data=stored(load_fashion_mnist, scaling="divide255", flat=False),
+    data=Stored(load_fashion_mnist, {"scaling": "divide255", "flat": False}),
     target_loss=0.4,
 )
 

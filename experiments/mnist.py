@@ -10,7 +10,7 @@ from experiments.datasets import load_mnist
 from experiments.datasets.scaling import scale_in_place
 from experiments.harness import statistics
 from experiments.harness.cli import main
-from experiments.harness.definition import Experiment, Published, Variant, stored
+from experiments.harness.definition import Experiment, Published, Stored, Variant
 from experiments.harness.records import Records
 from experiments.report.chart import Chart, legend_below
 from experiments.report.comparisons import speed_phrase
@@ -89,7 +89,7 @@ EXPERIMENT = Experiment(
     name="mnist",
     title="Table 4: classification of MNIST",
     description="Stepanovsky's (2021) second experiment: four dense layers learn digits by plain SGD.",
-    data=stored(load_mnist, scaling="standard"),
+    data=Stored(load_mnist, {"scaling": "standard"}),
     variants=(Variant("digits", LAYERS, CrossEntropy(), SGD(0.1), BATCH_SIZE, steps=1000),),
     contenders=("numpy", "numpy-separate", "native", "keras", "keras-tuned"),
     quick_steps=60,

@@ -5,7 +5,7 @@ import pandas as pd
 
 from experiments.datasets import load_notmnist
 from experiments.harness.cli import main
-from experiments.harness.definition import Experiment, Variant, stored
+from experiments.harness.definition import Experiment, Stored, Variant
 from experiments.harness.records import Records
 from experiments.report.claims import judge, medians
 from experiments.studies import THREE_LAYERS, classifier
@@ -41,7 +41,7 @@ EXPERIMENT = Experiment(
     name="notmnist",
     title="The 3-layer network on notMNIST",
     description="Li and Singh (2017) find that their network also converges on the letters A to J.",
-    data=stored(load_notmnist, scaling="divide255"),
+    data=Stored(load_notmnist, {"scaling": "divide255"}),
     variants=(Variant(NETWORK, classifier(THREE_LAYERS), CrossEntropy(), SGD(0.1), 200, steps=1200),),
     target_loss=0.35,
     verdict=verdict,

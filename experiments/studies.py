@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from experiments.datasets import load_mnist
-from experiments.harness.definition import stored
+from experiments.harness.definition import Stored
 from ournet import Dense, ReLU, Softmax
 
 CLASSES = 10
 THREE_LAYERS = (128, 64)  # the hidden widths: the report counts the output layer too
-mnist_pixels = stored(load_mnist, scaling="divide255")
+mnist_pixels = Stored(load_mnist, {"scaling": "divide255"})
 
 
 def classifier(hidden: Sequence[int], after_each: Sequence[Any] = (ReLU(),), **dense: Any) -> tuple[Any, ...]:

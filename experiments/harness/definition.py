@@ -3,7 +3,7 @@
     EXPERIMENT = Experiment(
         name="tiny",
         title="A tiny classifier",
-        data=stored(load_mnist, scaling="divide255"),
+        data=Stored(load_mnist, {"scaling": "divide255"}),
         variants=(Variant("tiny", (Dense(10), Softmax()), CrossEntropy(), SGD(0.1), 100, steps=600),),
         contenders=("ournet", "keras"),
     )
@@ -21,7 +21,6 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,13 +41,15 @@ ValueError or OSError, whose message the user sees.
 """
 
 
-def stored(load: Callable[..., Dataset], **options: Any) -> DataSource:
+@dataclass
+class Stored:
     """The source of data that is the same for every seed: `load(folder, **options)`."""
-    return partial(_from_folder, partial(load, **options))
 
+    load: Callable[..., Dataset]
+    options: Mapping[str, Any] = field(default_factory=dict)
 
-def _from_folder(load: Callable[..., Dataset], seed: int, steps: int, folder: Path | None) -> Dataset:
-    return load(folder)
+    def __call__(self, seed: int, steps: int, folder: Path | None) -> Dataset:
+        return self.load(folder, **self.options)
 
 
 @dataclass(frozen=True)
