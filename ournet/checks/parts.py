@@ -35,9 +35,7 @@ class Checked(Place):
 
 
 def check_shapes(model: Model, variables: Variables, batch: Batch) -> None:
-    stack = map_places(
-        lambda place: place if place.is_block else Checked(**place.settings), model.trained_stack
-    )
+    stack = map_places(lambda place: place if place.is_block else Checked(**vars(place)), model.trained_stack)
     loss, name = model.trained_loss, type(model.loss).__name__
     with np.errstate(all="ignore"):
         output, _ = stack.forward(batch.x, variables.params, training_mode(variables, 0))

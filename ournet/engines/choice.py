@@ -169,14 +169,12 @@ class Engines:
         """Refuses rows that are not finite."""
         if self.is_stale():
             self._forget()
-        key = (len(x), *x.shape), threads
-        quick = (
-            self.quick_predictions.get(key) if wanted == LAST and engine != "numpy" and x.is_ready else None
-        )
-        if quick and (output := quick(variables, x.source)) is not None:
-            return [output]
         seconds = 0 if x.stays_sparse else self.estimates.forward_seconds(len(x)) + PREDICT_CALL_SECONDS
         if self._against_native(engine, "predicting", seconds, x, wanted) is None:
+            key = (len(x), *x.shape), threads
+            quick = self.quick_predictions.get(key) if wanted == LAST and x.is_ready else None
+            if quick and (output := quick(variables, x.source)) is not None:
+                return [output]
             try:
                 predictor = self._native(variables).predictor(variables, wanted)
                 results = predictor.predict(variables, x, threads)

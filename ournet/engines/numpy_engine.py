@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -25,9 +26,6 @@ class NumpyTrainer:
 
     def __init__(self, model: Model, reason: str) -> None:
         self.model, self.reason = model, reason
-        # glibc keeps freed memory up to twice the largest block that it has seen freed. Otherwise each step
-        # would fault its arrays in anew, which can double its time.
-        np.empty(2**24, np.uint8)
 
     def run(
         self,
@@ -38,6 +36,8 @@ class NumpyTrainer:
         outputs: Array | None = None,
     ) -> tuple[Variables, Array] | None:
         model, scores = self.model, []
+        if not data.x.stays_sparse:
+            _keep_freed_memory()
         # Overflow is reported afterwards, as an error that names the step.
         with np.errstate(all="ignore"):
             for (start, stop), row in zip(
@@ -54,6 +54,15 @@ class NumpyTrainer:
             table = np.array(scores, model.dtype)
         is_finite = all(np.isfinite(array).all() for array in (table, *variables.arrays()))
         return (variables, table) if is_finite else None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps freed memory up to twice the largest block that it has seen freed.
+
+    Otherwise each step of a large batch would fault its arrays in anew, which can double its time.
+    """
+    np.empty(2**24, np.uint8)
 
 
 def predict(model: Model, estimates: Estimates, variables: Variables, x: Rows, wanted: Output) -> list[Array]:

@@ -51,7 +51,7 @@ class Watched(Place):
 def watched(stack: Sequential, outputs: dict[str, Array], deltas: dict[str, Array]) -> Sequential:
     def watch(place: Place) -> Watched:
         needs_delta = place.is_block or not place.is_first
-        return Watched(**place.settings).changed(outputs=outputs, deltas=deltas, passes_delta=needs_delta)
+        return Watched(**vars(place)).changed(outputs=outputs, deltas=deltas, passes_delta=needs_delta)
 
     return map_places(watch, stack)
 

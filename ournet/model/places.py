@@ -8,8 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 from ournet.layers import BatchNormalization, Dropout, Masking, Normalization, Rescaling
@@ -41,6 +40,8 @@ class Place(Layer):
     learns: bool  # it has parameters that are not frozen
     passes_delta: bool  # something before it learns
     is_block: bool
+    # A frozen batch normalisation works as in inference. As in Keras, a frozen dropout still drops.
+    holds_its_state: bool
     columns: tuple[str, ...] | None  # the names of its input's, if they are still the network's
 
     def output_shape(self, input_shape: Shape) -> Shape:
@@ -70,15 +71,6 @@ class Place(Layer):
 
     def next_mask(self, mask: Mask, saved: Any) -> Mask:
         return self.running.next_mask(mask, saved)
-
-    @cached_property
-    def holds_its_state(self) -> bool:
-        """A frozen batch normalisation works as in inference. As in Keras, a frozen dropout still drops."""
-        return not self.layer.trainable and not self.is_block and bool(self.declared_state)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def declared(self) -> list[Parameter]:
@@ -137,7 +129,8 @@ class Placer:
         place = Place(
             layer, running, label, depth, shape, tuple(output_shape), tuple(params), tuple(state),
             slice(starts[0], self._params), slice(starts[1], self._state),
-            is_first, learns, passes_delta, isinstance(layer, Block), columns or None,
+            is_first, learns, passes_delta, isinstance(layer, Block),
+            bool(state) and not layer.trainable and not isinstance(layer, Block), columns or None,
         )  # fmt: skip
         self.places.insert(position, place)
         return place
