@@ -32,13 +32,13 @@ def test_wide_sparse_rows_give_the_dense_result(engine):
 
 
 def test_wide_sparse_rows_are_never_made_dense():
-    (x, y), net = wide(200, 100_000), Network([Dense(1)], 100_000)
+    (x, y), net = wide(2000, 100_000), Network([Dense(1)], 100_000)
     tracemalloc.start()
-    net.fit(x, y, batch_size=200)
+    net.fit(x, y, batch_size=2000)
     net.predict(x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 200 * 100_000 * 4 / 10
+    assert peak < 2000 * 100_000 * 4 / 10
 
 
 @pytest.mark.parametrize("value", [np.nan, -np.inf, 1e300])
