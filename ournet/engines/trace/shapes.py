@@ -152,6 +152,8 @@ def add_at(x: Any, where: Any, values: Any) -> None:
 
 @traces(arrays.add_slices)
 def add_slices(values: list[Symbol], places: list[Any], shape: Shape) -> Symbol:
+    if values[0].dtype == bool:  # NumPy adds truth values with `or`
+        return add_slices([each.astype(INT) for each in values], places, shape).astype(bool)
     return _joined(
         "add_slices", as_symbols(*values), shape, tuple(place_of(place, shape) for place in places)
     )

@@ -104,7 +104,7 @@ def _placed(onnx: Writer, node: Node, x: Value, place: Place, fill: Any = 0) -> 
 
 def _add_slices(onnx: Writer, node: Node, *pieces: Value) -> Value:
     placed = map(partial(_placed, onnx, node), pieces, node.detail)
-    return reduce(partial(onnx.add, "Or" if node.dtype == BOOL else "Add"), placed)
+    return reduce(partial(onnx.add, "Add"), placed)
 
 
 def _add_at(onnx: Writer, node: Node, table: Value, indices: Value, values: Value) -> Value:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ournet.engines.errors import Untraceable
 from ournet.engines.outputs import LAST
 from ournet.engines.trace import Graph, Node
+from ournet.engines.trace.graph import ELEMENTWISE
 from ournet.engines.traces import trace_forward
 from ournet.model.architecture import Model
 from ournet.model.variables import Variables
@@ -39,13 +40,20 @@ def trace_for_any_rows(model: Model, variables: Variables) -> AnyRows:
     (graph, nodes), (_, others) = traced(ROWS), traced(OTHER_ROWS)
     twins = dict(zip(nodes, others, strict=False))
     row_axes = {node: _row_axes(node, twin) for node, twin in twins.items()}
-    if len(nodes) != len(others) or not all(_alike(node, twins, row_axes) for node in nodes):
+    agree = len(nodes) == len(others) and all(_alike(node, twins, row_axes) for node in nodes)
+    if not agree or (model.custom_parts and _arithmetic(traced(1)[1]) != _arithmetic(nodes)):
         parts = dict.fromkeys(type(p.layer).__name__ for p in model.places if p.layer in model.custom_parts)
         raise Untraceable(
             f"cannot export {' or '.join(parts) or 'this model'}: what it computes depends on the number of "
             "rows or on their order, as a mean over the rows or a loop over them does"
         )
     return AnyRows(graph, nodes[-1], row_axes)
+
+
+def _arithmetic(nodes: list[Node]) -> set[Any]:
+    """What stays the same even for one row, where some changes of shape drop out."""
+    constants = {node.detail.tobytes() for node in nodes if node.op == "constant"}
+    return constants | {node.op for node in nodes if node.op in ELEMENTWISE}
 
 
 def _row_axes(node: Node, twin: Node) -> tuple[int, ...]:

@@ -169,6 +169,7 @@ def test_column_names_are_metadata(path):
         lambda x: x - x.mean(axis=0),
         lambda x: x - x[0],
         lambda x: x[::-1],
+        lambda x: x if len(x) > 1 else x * 2,
         lambda x: np.stack([row * 2 for row in x]),
         lambda x: x + np.arange(len(x), dtype=x.dtype)[:, None],
         lambda x: x * 2 if len(x) > 100 else x * 3,
