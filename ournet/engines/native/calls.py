@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ournet.engines.native import tuning
 from ournet.engines.native.formulas import Plan, Reference, bits, outline, plan
 from ournet.engines.native.jit import Call, for_values
 from ournet.engines.native.operations import Operation
@@ -15,7 +16,7 @@ from ournet.engines.native.products import Factors, product_calls
 from ournet.engines.native.routines import copies, product
 from ournet.engines.native.routines.fused import fused
 from ournet.engines.native.schedule import Pass
-from ournet.engines.native.target import Target
+from ournet.engines.native.target import CACHE_LINE, Target
 from ournet.engines.native.views import View
 
 
@@ -28,7 +29,7 @@ class Block(NamedTuple):
     address: Callable[
         [View, int], int
     ]  # of this block's part of a view that moves on by so many bytes a step
-    room: int  # for a strip of a product
+    room: int  # for a strip of a product. A cache line before it, a load notes where its rows ended
 
     def addresses(self, operation: Operation) -> list[int]:
         return list(map(self.address, (*operation.inputs, operation.output), operation.nest.steps))
@@ -97,7 +98,7 @@ class CallWriter:
         )
         factors = Factors(
             a, b, c, (a_strides[0], a_strides[1]), b_stride, c_strides[0], rows, depth, width, transposed,
-            d, d_stride, operation.detail.skips_zeros, operation.detail.is_sparse, b_bytes,
+            d, d_stride, operation.detail.skips_zeros, operation.detail.is_sparse, b_bytes, _follows_long_load(operation),
         )  # fmt: skip
         if not stacks:
             return product_calls(target, factors, block.room)
@@ -125,7 +126,10 @@ class CallWriter:
             operation.output.strides[0] // target.itemsize,
         )
         routine = copies.transfer, action, width if width <= target.lanes else 0
-        yield routine, [stream.address, buffer, constants, stride, rows, width, block.start]
+        yield (
+            routine,
+            [stream.address, buffer, constants, block.room - CACHE_LINE, stride, rows, width, block.start],
+        )
 
     def _transpose(self, operation: Operation, block: Block, target: Target) -> Iterable[Call]:
         (source,), result = operation.inputs, operation.output
@@ -151,3 +155,16 @@ class CallWriter:
             (copies.add_at,),
             [*block.addresses(operation)[:3], self.fault, *sizes, block.start, block.start + rows],
         )
+
+
+def _follows_long_load(product: Operation) -> bool:
+    """Whether its left factor is a block of many rows that a prediction reads in order, so from main memory."""
+    left, load = product.inputs[0], product.inputs[0].source
+    if load is None or load.kind != "transfer" or load.detail[0] != "load_checked":
+        return False
+    return (
+        left.layout == load.output.layout
+        and product.nest.own[0]
+        and left.buffer.size > tuning.LARGE_BYTES
+        and left.shape[1] > tuning.THIN_DEPTH
+    )

@@ -38,6 +38,7 @@ class Factors(NamedTuple):
     may_skip: bool  # the zeros of A, since B is finite
     is_sparse: bool  # A
     b_bytes: int  # that may have to come from beyond the cache
+    streams_a: bool  # whether the rows that will be the next A follow these in main memory
 
 
 def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
@@ -89,8 +90,15 @@ def _tiled_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
             reading,
         ]
         # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
-        fetches_ahead = factors.b_bytes > LARGE_BYTES and rows > product.tile_heights(target, vectors)[0]
-        yield (product.product, vectors, fetches_ahead), addresses + sizes
+        is_far_b = factors.b_bytes > LARGE_BYTES and rows > product.tile_heights(target, vectors)[0]
+        fetches = (
+            product.NEXT_STRIP
+            if is_far_b
+            else product.NEXT_ROWS
+            if factors.streams_a and not column
+            else None
+        )
+        yield (product.product, vectors, fetches), addresses + sizes
 
 
 def _sparse_calls(target: Target, factors: Factors) -> Iterator[Call]:

@@ -65,7 +65,7 @@ class Writer:
         self._block_sizes = {group: self._block_size(group) for group in self._scratch}
         needed = max(self._scratch[group][1] * size for group, size in self._block_sizes.items())
         size = tuning.STRIP_BYTES + needed + OVERRUN_BYTES
-        self._rooms = [memory.reserve(size) for _ in range(lowered.tasks)]
+        self._rooms = [memory.reserve(CACHE_LINE + size) + CACHE_LINE for _ in range(lowered.tasks)]
 
     def _block_size(self, group: Group) -> int:
         shards = [(0, group.domain.extent)] if group.is_private else self.lowered.shards(group.domain)

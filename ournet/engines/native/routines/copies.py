@@ -14,11 +14,12 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
     """Copy rows from a stream to a buffer or, for "store", back.
 
     "load_sparse" subtracts a constant row. "load_checked" marks the stream if a value is NaN or infinite.
-    The stream, the buffer, the constant row; the buffer's stride, rows, width, number of the first row.
+    The stream, the buffer, the constant row, a word for where the stream's last row ends; the buffer's stride,
+    rows, width, number of the first row.
     `narrow_width` is the width if a row fits in one vector, as no sparse one does, and otherwise 0.
     """
     lanes, vector, alignment = code.target.lanes, code.vector, code.constant("i32", code.target.itemsize)
-    stream, buffer, constants = code.read(3, "ptr")
+    stream, buffer, constants, end = code.read(4, "ptr")
     stride, rows, width, first_row = code.read(4)
     array, order, bounds = (stream.at(index, "ptr").load("ptr") for index in range(3))
     numbers = order.at(bounds.at(code.step, "i64").load("i64") + first_row, "i64")
@@ -32,6 +33,7 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
         return
     last = (width - 1) & -lanes
     tail = code.lanes_below(width - last)
+    end.store(array.at((numbers.at(rows - 1, "i64").load("i64") + 1) * width))
 
     with checking(lanes) as check, code.loop(rows) as row:
         outside = array.at(numbers.at(row, "i64").load("i64") * width)

@@ -10,6 +10,7 @@ from ournet.engines.native.tuning import STRIP_BYTES
 
 DOTS_AT_ONCE = 8
 IN_PLACE, COPIED, TRANSPOSED = range(3)  # how a strip of B is read
+NEXT_STRIP, NEXT_ROWS = "of B", "of A"  # what the tiles may fetch from memory while they compute
 
 
 def strip_rows(target: Target, vectors: int) -> int:
@@ -30,7 +31,7 @@ def tile_heights(target: Target, vectors: int) -> list[int]:
     return [tallest, *(height for height in (4, 2, 1) if height < tallest)]
 
 
-def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
+def product(code: Code, vectors: int, fetches_ahead: str | None) -> None:
     """A, B, C, D or 0, room for a strip, `transpose` or 0; A's strides by row and by depth; B's, C's and D's
     row strides; rows, depth, panels, the columns that B has, depth of a strip, how B is read.
     """
@@ -63,6 +64,9 @@ def product(code: Code, vectors: int, fetches_ahead: bool) -> None:
             with code.repeat(lambda height=height: done.get() + height <= rows):  # type: ignore[misc]
                 row, fetches = done.get(), fetched.get() < transposed.select(length, panel_width)
                 ahead = fetches.select(following.at(fetched.get()), room), fetches.select(b_row, 0)
+                if fetches_ahead == NEXT_ROWS:  # each tile fetches as many values as it reads
+                    following_rows = room.at(-CACHE_LINE, "i8").load("ptr")
+                    ahead = following_rows.at(row * depth + start * height), code.integer(height)
                 left = a.at(row * a_row + start * a_depth), a_row, a_depth
                 sums = _tile(code, left, strip, ahead if fetches_ahead else None, length, height, vectors)
                 with code.when(adds):
