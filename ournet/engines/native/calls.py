@@ -98,7 +98,8 @@ class CallWriter:
         )
         factors = Factors(
             a, b, c, (a_strides[0], a_strides[1]), b_stride, c_strides[0], rows, depth, width, transposed,
-            d, d_stride, operation.detail.skips_zeros, operation.detail.is_sparse, b_bytes, _follows_long_load(operation),
+            d, d_stride, operation.detail.skips_zeros, operation.detail.is_sparse, b_bytes,
+            _follows_long_load(operation),
         )  # fmt: skip
         if not stacks:
             return product_calls(target, factors, block.room)
@@ -158,7 +159,7 @@ class CallWriter:
 
 
 def _follows_long_load(product: Operation) -> bool:
-    """Whether its left factor is a block of many rows that a prediction reads in order, so from main memory."""
+    """Whether its left factor is a block of the many rows that a prediction reads from main memory."""
     left, load = product.inputs[0], product.inputs[0].source
     if load is None or load.kind != "transfer" or load.detail[0] != "load_checked":
         return False

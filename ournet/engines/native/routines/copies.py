@@ -14,7 +14,7 @@ def transfer(code: Code, action: str, narrow_width: int) -> None:
     """Copy rows from a stream to a buffer or, for "store", back.
 
     "load_sparse" subtracts a constant row. "load_checked" marks the stream if a value is NaN or infinite.
-    The stream, the buffer, the constant row, a word for where the stream's last row ends; the buffer's stride,
+    The stream, the buffer, the constant row, a word for where the last row ends; the buffer's stride,
     rows, width, number of the first row.
     `narrow_width` is the width if a row fits in one vector, as no sparse one does, and otherwise 0.
     """
