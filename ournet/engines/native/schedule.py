@@ -48,13 +48,15 @@ class Schedule:
             for end in ends
             if end.output.buffer.kind == "variable" and end.kind == "map"
         }
-        self._arrange(assign_last=False)
-        if not self._overwrites_safely():
-            self._arrange(assign_last=True)
+        early: set[Operation] = set()
+        self._arrange(early)
+        while late := self._late_readers():
+            early |= late
+            self._arrange(early)
         self._find_scratch()
 
-    def _arrange(self, assign_last: bool) -> None:
-        set_stages(self.operations, set(self._assigns.values()) if assign_last else set())
+    def _arrange(self, early: set[Operation]) -> None:
+        set_stages(self.operations, early)
         stages = self._groups()
         last_assigning: dict[tuple[Group, Shape], Pass] = {}
         for operation in reversed(self.operations):
@@ -108,8 +110,9 @@ class Schedule:
         if is_assign:
             last_assigning[group, loops] = run
 
-    def _overwrites_safely(self) -> bool:
-        """Whether everything that reads a variable's old value has done so by the time it is overwritten."""
+    def _late_readers(self) -> set[Operation]:
+        """Those that might read a variable after it is overwritten, and so need a barrier before that."""
+        late = set()
         for reader in self.operations:
             for position, view in enumerate(reader.inputs):
                 if reader.stage >= PHASE or (assign := self._assigns.get(view.buffer)) is None:
@@ -120,10 +123,10 @@ class Schedule:
                     reader.nest.own[position] or reader.nest.domain.extent == 1
                 )
                 if not same_rows or reader.run.position < assign.run.position:
-                    return False
+                    late.add(reader)
                 if reader.run is assign.run and not reads_as_written(reader, position, assign):
-                    return False
-        return True
+                    late.add(reader)
+        return late
 
     def _find_scratch(self) -> None:
         """A buffer that only one group uses needs room for just one block."""

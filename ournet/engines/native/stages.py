@@ -42,20 +42,19 @@ def _is_small(operation: Operation) -> bool:
     )
 
 
-def set_stages(operations: list[Operation], last: set[Operation]) -> None:
-    """If there are any `last` operations, they get a phase to themselves."""
-    _as_late_as_possible(operations, last, {})
+def set_stages(operations: list[Operation], early: set[Operation]) -> None:
+    """The `early` ones run before the last phase."""
+    limits = dict.fromkeys(early, PHASE)
+    _as_late_as_possible(operations, limits)
     if advanced := _sums_to_advance(operations):
-        _as_late_as_possible(operations, last, advanced)
+        _as_late_as_possible(operations, limits | advanced)
 
 
-def _as_late_as_possible(
-    operations: list[Operation], last: set[Operation], limits: dict[Operation, int]
-) -> None:
+def _as_late_as_possible(operations: list[Operation], limits: dict[Operation, int]) -> None:
     """That puts each next to its readers."""
     for operation in reversed(operations):
         has_rows = operation.output.layout.domain.extent > 0
-        stage = limits.get(operation) or PHASE * (bool(last) and operation not in last)
+        stage = limits.get(operation, 0)
         for reader, position in operation.readers:
             if has_rows and reader.nest.own[position] and reader.is_private == operation.is_private:
                 needed = reader.stage
