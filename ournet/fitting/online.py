@@ -36,6 +36,7 @@ class Stepper:
         self.coefficients = CoefficientTable(net.optimizer, net.seed)
         self.fewest_rows = 0  # in a batch that has passed the checks; 0 before the first
         self.after_one_row = -1  # the step that follows the latest such batch
+        self.latest_engine = "", ""  # that took a step, and why
         self.compiled: dict[Any, tuple[Engines, Any]] = {}  # by the shapes of x and y, and the threads
 
     @classmethod
@@ -84,6 +85,7 @@ class Stepper:
         if result is None:
             raise divergence(position)
         net.variables, net.position = result[0], chunk.end
+        self.latest_engine = trainer.name, trainer.reason
         return result[1][0]
 
     def repeat(self, net: Learner, x: Any, y: Any, engine: str, threads: Any) -> Array | None:
@@ -118,7 +120,7 @@ class Stepper:
             scores = self.step(net, x, y, None, None, engine, checked_threads(threads))
         epoch = before.at_epoch_start().epoch + 1
         history = History.of_one_step(scores, isinstance(self.model.loss, ClassLoss))
-        history.engine, history.engine_reason = "native", "it was compiled for an earlier fit"
+        history.engine, history.engine_reason = self.latest_engine
         position = Position(before.step + 1, epoch, 0, len(x), before.schedule_start)
         vars(net).update(position=position, history=history, stop_training=False)
         return history
@@ -130,4 +132,5 @@ class Stepper:
         if held is None:
             return None
         vars(net).update(_held=held, position=position.after_a_step())
+        self.latest_engine = "native", "the step is already compiled"
         return compiled.scores

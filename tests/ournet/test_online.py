@@ -104,3 +104,11 @@ def test_predictions_of_every_small_size_twice(width):
     expected = net.predict(x, engine="numpy")
     for rows in [*range(1, 41), *range(40, 0, -1)]:
         np.testing.assert_allclose(net.predict(x[-rows:], engine="native"), expected[-rows:], atol=1e-12)
+
+
+def test_a_fit_of_one_batch_names_the_engine_that_ran_it():
+    (x, y), net = REGRESSION.data(8), REGRESSION.network()
+    net.fit(x, y, 4, engine="native")
+    history = net.fit(x, y)
+    assert history.engine == "numpy" and "too short" in history.engine_reason
+    assert [net.fit(x, y, engine="native").engine for _ in range(2)] == ["native", "native"]
