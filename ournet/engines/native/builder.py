@@ -108,17 +108,24 @@ class Builder:
         return self.add("reduce", (view,), self.new(layout, view.dtype), nest, (name, across_lanes))
 
     def assemble(
-        self, shape: Shape, pieces: list[tuple[Place, View]], fill: Any = None, adds: bool = False
+        self,
+        shape: Shape,
+        pieces: list[tuple[Place, View]],
+        fill: Any = None,
+        adds: bool = False,
+        result: View | None = None,
     ) -> View:
         """An array made of pieces, with `fill` in any gaps. With `adds`, they may overlap."""
         dtype = pieces[0][1].dtype
-        result = self.empty(shape, dtype, self._batch_axis(shape, pieces), WHOLE)
+        result = result or self.empty(shape, dtype, self.batch_axis(shape, pieces), WHOLE)
         ground = None if fill is None else self.copy(self.constant(np.array(fill, dtype)), result)
         written = []
         for place, piece in pieces:
             into = result.sliced(place)
             if adds and ground is not None:
                 ground = self.map("add", (into.after(ground.source), piece), into.shape, dtype, into)
+            elif (piece.buffer, piece.offset) == (into.buffer, into.offset):
+                written.append(piece)
             else:
                 written.append(
                     self.copy(piece, into, *([] if ground is None else [into.after(ground.source)]))
@@ -127,7 +134,7 @@ class Builder:
         own = (True,) * (len(done) + 1)
         return self.add("join", done, result, Nest((), 0, result.layout.domain, (), (), own))  # type: ignore[arg-type]
 
-    def _batch_axis(self, shape: Shape, pieces: list[tuple[Place, View]]) -> int | None:
+    def batch_axis(self, shape: Shape, pieces: list[tuple[Place, View]]) -> int | None:
         """The axis along which all pieces are whole, and some have the batch's rows."""
         for place, piece in pieces:
             if (own := piece.layout.batch_axis()) is not None:

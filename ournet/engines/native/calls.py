@@ -12,8 +12,8 @@ from ournet.engines.native import tuning
 from ournet.engines.native.formulas import Plan, Reference, bits, outline, plan
 from ournet.engines.native.jit import Call, for_values
 from ournet.engines.native.operations import Operation
-from ournet.engines.native.products import Factors, product_calls
-from ournet.engines.native.routines import copies, product
+from ournet.engines.native.products import Factors, product_calls, stacked_calls
+from ournet.engines.native.routines import copies, transposing
 from ournet.engines.native.routines.fused import fused
 from ournet.engines.native.schedule import Pass
 from ournet.engines.native.target import CACHE_LINE, Target
@@ -56,11 +56,9 @@ class CallWriter:
         itemsize = self.target.size_of(operation.output.dtype)
         target = self.target if itemsize == self.target.itemsize else self.target.with_type(f"f{itemsize}")
         calls = getattr(self, f"_{operation.kind}")(operation, block, target)
-        return (
-            calls
-            if target is self.target
-            else [((for_values, itemsize, *what), args) for what, args in calls]
-        )
+        if target is self.target:
+            return calls
+        return [((for_values, itemsize, *what), list(args)) for what, args in calls]
 
     def _fused(self, run: Pass, block: Block) -> list[Call]:
         if run not in self._described:
@@ -98,26 +96,14 @@ class CallWriter:
         )
         factors = Factors(
             a, b, c, (a_strides[0], a_strides[1]), b_stride, c_strides[0], rows, depth, width, transposed,
-            d, d_stride, operation.detail.skips_zeros, operation.detail.is_sparse, b_bytes,
+            d, d_stride, operation.detail.skips_zeros, operation.detail.density, b_bytes,
             _follows_long_load(operation),
         )  # fmt: skip
         if not stacks:
             return product_calls(target, factors, block.room)
-        # Each matrix of a stack has the same calls, at other addresses.
-        calls = list(product_calls(target, factors, block.room))
-        shifts = (
-            np.indices(stacks).reshape(len(stacks), -1).T @ np.array([each[:-3] for each in nest.strides]).T
-        )
-        return [
-            (
-                routine,
-                [args[0] + k, *args[1:]]
-                if routine[0] is copies.fill
-                else [args[0] + i, args[1] + j, args[2] + k, *args[3:]],
-            )
-            for i, j, k in shifts.tolist()
-            for routine, args in calls
-        ]
+        indices = np.indices(stacks).reshape(len(stacks), -1).T
+        shifts = indices @ np.array([each[:-3] for each in nest.strides]).T
+        return stacked_calls(target, factors, block.room, shifts)
 
     def _transfer(self, operation: Operation, block: Block, target: Target) -> Iterable[Call]:
         (action, stream), (rows, width) = operation.detail, block.sizes(operation)
@@ -135,7 +121,7 @@ class CallWriter:
     def _transpose(self, operation: Operation, block: Block, target: Target) -> Iterable[Call]:
         (source,), result = operation.inputs, operation.output
         strides = source.strides[1] // target.itemsize, result.strides[0] // target.itemsize
-        yield (product.transpose,), [*block.addresses(operation), *strides, *source.shape[::-1]]
+        yield (transposing.transpose,), [*block.addresses(operation), *strides, *source.shape[::-1]]
 
     def _take(self, operation: Operation, block: Block, target: Target) -> Iterable[Call]:
         (table, indices), (*grid, width) = operation.inputs, block.sizes(operation)

@@ -6,6 +6,7 @@ import struct
 from typing import Any, NamedTuple
 
 from ournet.engines.native.routines.fused import Formula, Operand, Result
+from ournet.engines.native.routines.vector_math import LONG_FUNCTIONS
 from ournet.engines.native.schedule import Pass, is_stored
 from ournet.engines.native.target import Target
 from ournet.engines.native.views import View
@@ -89,8 +90,10 @@ def plan(target: Target, is_exact: bool, outline: Outline) -> Plan:
         for (number, _, owns_padding), walk in zip(results, walk_of[len(operands) :], strict=True)
     )
     narrow, span = width <= target.lanes, target.span(width) if across_lanes else 0
+    is_long = any(name in LONG_FUNCTIONS for name, _, _ in operations)
+    paired = is_long and across_lanes is None and width <= target.lanes // 2
     formula = Formula(
-        len(sizes) - 1, tuple(described), operations, stored, narrow, across_lanes, span, is_exact
+        len(sizes) - 1, tuple(described), operations, stored, narrow, paired, across_lanes, span, is_exact
     )
     return Plan(formula, sizes, [*(stride for walk in walks for stride in walk), *spacings])
 

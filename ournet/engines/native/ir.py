@@ -112,9 +112,9 @@ class Value:
     def store(self, value: Value) -> None:
         self.code.line(f"store {value}, {self}, align 1")
 
-    def prefetch(self, level: int = 1) -> None:
+    def prefetch(self, level: int = 1, to_write: bool = False) -> None:
         """Ask for this address's cache line. It need not be a valid address."""
-        hints = (self.code.constant("i32", hint) for hint in (0, 4 - level, 1))
+        hints = (self.code.constant("i32", hint) for hint in (to_write, 4 - level, 1))
         self.code.intrinsic("prefetch", "void", self, *hints)
 
 
@@ -137,7 +137,7 @@ class Code:
 
     def __init__(self, target: Target) -> None:
         self.work_in(target)
-        self.contracts = True
+        self.contracts = self.is_optimised = True
         self.arguments, self.step = Value(self, "ptr", "%arguments"), Value(self, "i64", "%step")
         self._slots: list[str] = []
         self._lines: list[str] = []
@@ -152,8 +152,9 @@ class Code:
         """The element that holds a value of the NumPy type with this character."""
         return {"f": "float", "d": "double", "?": self.real}.get(type, "i64")
 
-    def vector_of(self, type: str) -> str:
-        return f"<{self.target.lanes} x {'i1' if type == '?' else self.stored(type)}>"
+    def computed(self, type: str) -> str:
+        """The same in a register."""
+        return "i1" if type == "?" else self.stored(type)
 
     def text(self, name: str) -> str:
         # Without the attribute, LLVM may split 512-bit vectors in two.
@@ -209,12 +210,6 @@ class Code:
             return self.emit(returns, instruction)
         self.line(instruction)
         return Value(self, "void", "")
-
-    def call_routine(self, address: Value, *arguments: Value) -> None:
-        words = self.allocate(f"[{len(arguments)} x i64]")
-        for index, argument in enumerate(arguments):
-            words.at(index, "i64").store(argument)
-        self.call(address.name, "void", words, self.step)
 
     def intrinsic(self, name: str, returns: str, *arguments: Value) -> Value:
         """LLVM completes an overloaded intrinsic's name from the types of its call."""

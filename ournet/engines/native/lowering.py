@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from ournet.engines.native import tuning
 from ournet.engines.native.builder import SCALAR, Builder
 from ournet.engines.native.matmul import Products
 from ournet.engines.native.memory import Stream
 from ournet.engines.native.operations import Nest, Operation
+from ournet.engines.native.sparsity import rectified
 from ournet.engines.native.views import WHOLE, Buffer, Layout, View, compact_strides
-from ournet.engines.trace.graph import ELEMENTWISE, Node, Place
+from ournet.engines.trace.graph import ELEMENTWISE, VIEWS, Node, Place
 from ournet.support.arrays import Array, Shape
-
-VIEWS = ("broadcast", "reshape", "slice", "transpose", "windows")
 
 
 class Lowering(Builder):
@@ -28,6 +28,9 @@ class Lowering(Builder):
         self.products = Products(self)
         self.ends: list[Operation] = []
         self._views: dict[Node, View] = {}
+        self._stacked: dict[Node, tuple[Node, int]] = {}
+        self._stacks: dict[Node, View] = {}
+        self._rectified: set[Node] = set()
         self._readers: Counter[Node] = Counter()
         self._uses: Counter[tuple[Node, Shape]] = Counter()  # as a right factor, apart from views
 
@@ -46,6 +49,7 @@ class Lowering(Builder):
         if constant_row is not None:
             varying = self._transfer("load_sparse", stream, shape[0], self.constant(constant_row))
             self.products.sparse[flat.buffer] = flat, varying, constant_row
+            self.products.densities[varying.buffer] = tuning.MAX_DENSITY
         return self.reshape(flat, shape)
 
     def _transfer(self, action: str, stream: Stream, rows: int, *inputs: View) -> View:
@@ -81,7 +85,11 @@ class Lowering(Builder):
     def lower(self, nodes: list[Node], results: list[Node], inputs: Mapping[Any, View]) -> None:
         self._readers.update([*results, *(source for node in nodes for source in node.inputs)])
         self._uses.update(_origin(node.inputs[1]) for node in nodes if node.op == "matmul")
-        views = self._views
+        stacks = (
+            node for node in nodes if node.op == "stack" and math.prod(node.shape[node.detail + 1 :]) > 1
+        )
+        self._stacked = {piece: (stack, at) for stack in stacks for at, piece in enumerate(stack.inputs)}
+        views, self._rectified = self._views, rectified(nodes)
         for node in nodes:
             if node.op == "input":
                 views[node] = inputs[node.detail]
@@ -128,6 +136,11 @@ class Lowering(Builder):
         return x.broadcast(node.shape)
 
     def _reshape(self, node: Node, x: View) -> View:
+        (source,), shape = node.inputs, node.shape
+        is_outer = source.op == "matmul" and source.inputs[1].shape == (1, *shape[-1:])
+        if is_outer and self._readers[source] == 1:  # in its new shape, it fuses with what reads it
+            column, row = (self._views[factor] for factor in source.inputs)
+            return self.map("multiply", (self.reshape(column, (*shape[:-1], 1)), row), shape, node.dtype)
         return self.reshape(x, node.shape)
 
     def _transpose(self, node: Node, x: View) -> View:
@@ -143,12 +156,22 @@ class Lowering(Builder):
         axis, start, placed = node.detail, 0, []
         for piece in pieces:
             placed.append((_along(node.shape, axis, range(start, start := start + piece.shape[axis])), piece))
-        return self.assemble(node.shape, placed) if len(pieces) > 1 else pieces[0]
+        if len(pieces) == 1:
+            return pieces[0]
+        return self.assemble(node.shape, placed, result=self._place_in_stack(node, placed))
+
+    def _place_in_stack(self, node: Node, pieces: list[tuple[Place, View]]) -> View | None:
+        """An array that is put together only to be stacked is put together where the stack will hold it."""
+        stack, position = self._stacked.get(node, (None, 0))
+        if stack is None or not stack.detail or self.batch_axis(node.shape, pieces) != 0:
+            return None
+        if stack not in self._stacks:
+            self._stacks[stack] = self.empty(stack.shape, stack.dtype, 0, WHOLE)
+        return self._stacks[stack].sliced(_along(stack.shape, stack.detail, position))
 
     def _stack(self, node: Node, *pieces: View) -> View:
-        return self.assemble(
-            node.shape, [(_along(node.shape, node.detail, at), x) for at, x in enumerate(pieces)]
-        )
+        placed = [(_along(node.shape, node.detail, at), x) for at, x in enumerate(pieces)]
+        return self.assemble(node.shape, placed, result=self._stacks.get(node))
 
     def _pad(self, node: Node, x: View) -> View:
         return self.assemble(node.shape, [(node.detail[0], x)], node.detail[1])
@@ -173,6 +196,8 @@ class Lowering(Builder):
         return x
 
     def _matmul(self, node: Node, a: View, b: View) -> View:
+        if node.inputs[0] in self._rectified:
+            self.products.densities[a.buffer] = tuning.RECTIFIED_DENSITY
         return self.products.matmul(a, b, node.shape, self._uses[_origin(node.inputs[1])])
 
     def _take(self, node: Node, table: View, indices: View) -> View:

@@ -17,8 +17,8 @@ ROWS, DEPTH, COLUMNS = -3, -2, -1  # a product's last three loops
 
 
 class Product(NamedTuple):
-    is_sparse: bool = False  # the left factor
-    skips_zeros: bool = False  # whether it may: the right factor must be finite
+    density: float  # as in `Factors`
+    skips_zeros: bool  # whether it may: the right factor must be finite
 
 
 def turned(matrix: View) -> View:
@@ -30,6 +30,7 @@ class Products:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.sparse: dict[Buffer, tuple[View, View, Array]] = {}  # loaded data, the same less a row, that row
+        self.densities: dict[Buffer, float] = {}  # the share of values that are not zero, where it is small
         self._transposes: dict[Any, View] = {}
 
     def matmul(self, a: View, b: View, shape: Shape, uses: int = 1) -> View:
@@ -38,6 +39,9 @@ class Products:
         if len(b.shape) == 2 < len(a.shape) and (flat := a.reshaped((math.prod(shape[:-1]), depth))):
             return builder.reshape(self.matmul(flat, b, (flat.shape[0], columns), uses), shape)
         a, b = a.broadcast((*shape[:-1], depth)), b.broadcast((*shape[:-2], depth, columns))
+        if rows > 1 and not a.strides[-2]:  # such as a recurrent layer's first state
+            first = a.seen_as((*a.shape[:-2], 1, depth), a.strides)
+            return self.matmul(first, b, (*shape[:-2], 1, columns), uses).broadcast(shape)
         if depth == 1:  # a column times a row, which fuses with its neighbours
             return builder.map("multiply", (a, b), shape, a.dtype)
         last, a_axis, b_axis = len(shape) - 1, a.layout.batch_axis(), b.layout.batch_axis()
@@ -101,16 +105,7 @@ class Products:
             )
         return self._transposes[key]
 
-    def _product(
-        self,
-        a: View,
-        b: View,
-        result: View,
-        axis: int,
-        domain: Domain,
-        is_sparse: bool = False,
-        *addend: View,
-    ) -> View:
+    def _product(self, a: View, b: View, result: View, axis: int, domain: Domain, *addend: View) -> View:
         a = self.builder.plain(a) if a.buffer.kind in ("constant", "coefficient") else a
         sizes = (*a.shape, b.shape[-1])
         results = ((*view.strides[:-1], 0, view.strides[-1]) for view in (*addend, result))
@@ -118,15 +113,16 @@ class Products:
         nest = Nest.over(
             sizes, axis % len(sizes), domain, [view.layout for view in (a, b, *addend, result)], strides
         )
-        return self.builder.add(
-            "product", (a, b, *addend), result, nest, Product(is_sparse, b.buffer.kind == "variable")
-        )
+        # A skipped zero would hide an infinity. Weights have none, and a gradient's shows in others too.
+        is_finite = b.buffer.kind == "variable"
+        density = self.densities.get(a.buffer, 1) if is_finite or b.layout.batch_axis() == 0 else 1
+        return self.builder.add("product", (a, b, *addend), result, nest, Product(density, is_finite))
 
-    def _partial(self, a: View, b: View, shape: Shape, domain: Domain, is_sparse: bool = False) -> View:
+    def _partial(self, a: View, b: View, shape: Shape, domain: Domain) -> View:
         """Each shard sums over its own part of the depth. Their results are added in order."""
         builder = self.builder
         layout = builder.geometry.layout(shape, a.dtype.itemsize, None, SCATTERED, True)
-        partial = self._product(a, b, builder.new(layout, a.dtype, "partial"), DEPTH, domain, is_sparse)
+        partial = self._product(a, b, builder.new(layout, a.dtype, "partial"), DEPTH, domain)
         parts = [
             View(
                 Buffer("part", detail=(partial.buffer, shard)),
@@ -145,12 +141,7 @@ class Products:
     def plus(self, view: View, other: View) -> View | None:
         """`view` + `other`, if `view` is a product that can start from `other` in place of zero."""
         product = view.source
-        if (
-            product is None
-            or product.kind != "product"
-            or len(product.inputs) > 2
-            or product.detail.is_sparse
-        ):
+        if product is None or product.kind != "product" or len(product.inputs) > 2:
             return None
         output, nest = product.output, product.nest
         whole = output.reshaped(view.shape) if math.prod(view.shape) == math.prod(output.shape) else None
@@ -164,7 +155,7 @@ class Products:
             return None
         result = self.builder.new(output.layout, output.dtype)
         a, b = product.inputs
-        return self._product(a, b, result, ROWS, nest.domain, False, addend).reshaped(view.shape)
+        return self._product(a, b, result, ROWS, nest.domain, addend).reshaped(view.shape)
 
     def total(self, view: View, axes: tuple[int, ...]) -> View:
         """A sum that crosses threads' rows is a row of ones times a matrix."""
@@ -200,12 +191,10 @@ class Products:
             return None
         if a.layout == dense.layout and b.buffer.kind == "variable":
             result = builder.empty(shape, a.dtype, 0)
-            parts = self._product(varying, b, result, ROWS, builder.batch, True)
+            parts = self._product(varying, b, result, ROWS, builder.batch)
             constant = self.matmul(builder.constant(row[None]), b, (1, shape[1]))
         elif a.layout == turned(dense).layout and first_batch_axis([b.layout]) == 0:
-            parts = self._partial(
-                turned(varying), builder.plain(b) if b.offset else b, shape, builder.batch, True
-            )
+            parts = self._partial(turned(varying), builder.plain(b) if b.offset else b, shape, builder.batch)
             constant = builder.map(
                 "multiply", (builder.constant(row[:, None]), self.total(b, (0,))), shape, a.dtype
             )

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from ournet.engines.native import jit
+import numpy as np
+
+from ournet.engines.native import tuning
 from ournet.engines.native.jit import Call
-from ournet.engines.native.routines import copies, one_row, product, sparse
-from ournet.engines.native.target import Target
-from ournet.engines.native.tuning import (
-    FAR_BYTES,
-    LARGE_BYTES,
-    ROWS_TO_REPAY_COPY,
-    ROWS_TO_REPAY_TRANSPOSING,
-    SKIPPING_SIZE,
-    THIN_DEPTH,
-    THIN_VECTORS,
-)
+from ournet.engines.native.routines import copies, one_row, product, sparse, strips, transposing
+from ournet.engines.native.target import CACHE_LINE, Target
+from ournet.support.arrays import Array
 
 
 class Factors(NamedTuple):
@@ -36,86 +32,111 @@ class Factors(NamedTuple):
     d: int  # 0 for none; it may be C
     d_stride: int
     may_skip: bool  # the zeros of A, since B is finite
-    is_sparse: bool  # A
+    density: float  # the share of A's values that are expected not to be zero, if they may be skipped
     b_bytes: int  # that may have to come from beyond the cache
     streams_a: bool  # whether the rows that will be the next A follow these in main memory
 
 
 def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
-    skips = factors.may_skip and a_strides[1] == 1 and min(depth, width) >= SKIPPING_SIZE
-    is_thin = target.vectors(width) <= THIN_VECTORS and depth >= THIN_DEPTH
+    skips = factors.may_skip and a_strides[1] == 1 and min(depth, width) >= tuning.SKIPPING_SIZE
+    is_thin = target.vectors(width) <= tuning.THIN_VECTORS and depth >= tuning.THIN_DEPTH
     is_one_row = rows == 1 and not transposed and (skips or is_thin) and factors.d in (0, c)
-    if (factors.is_sparse or is_one_row) and not factors.d:
+    if is_one_row and not factors.d:
         yield (copies.fill,), [c, (rows - 1) * c_stride + width, 0]
     if is_one_row:
         for start in range(0, depth, one_row.MAX_DEPTH):
             offset, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
             addresses = [a + offset * a_strides[1], b + offset * b_stride, c, room]
             yield (one_row.row_product, skips), [*addresses, a_strides[1], b_stride, length, width]
-    elif factors.is_sparse:
-        yield from _sparse_calls(target, factors)
-    elif transposed and rows < ROWS_TO_REPAY_TRANSPOSING and a_strides[1] == 1 and not factors.d:
-        yield (product.dot_products,), [a, b, c, a_strides[0], b_stride, c_stride, rows, depth, width]
+    elif transposed and rows < tuning.ROWS_TO_REPAY_TRANSPOSING and a_strides[1] == 1 and not factors.d:
+        yield (transposing.dot_products,), [a, b, c, a_strides[0], b_stride, c_stride, rows, depth, width]
     else:
-        yield from _tiled_calls(target, factors, room)
+        yield from _strip_calls(target, factors, room)
 
 
-def _tiled_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
-    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, d, d_stride, *_ = factors
-    is_far = b_stride * target.itemsize >= FAR_BYTES and rows >= ROWS_TO_REPAY_COPY
-    reading = product.TRANSPOSED if transposed else product.COPIED if is_far else product.IN_PLACE
-    (transposer,) = jit.addresses(target, [(product.transpose,)]).values() if transposed else (0,)
-    for column, vectors, count in panels(target, width, product.widest_panel(target)):
-        strip_depth = even_size(depth, product.strip_rows(target, vectors), target.lanes)
-        offset = column * target.itemsize
-        addresses = [
-            a,
-            b + offset * (b_stride if transposed else 1),
-            c + offset,
-            d and d + offset,
-            room,
-            transposer,
-        ]
-        sizes = [
-            *a_strides,
-            b_stride,
-            c_stride,
-            d_stride,
-            rows,
-            depth,
-            count,
-            width - column,
-            strip_depth,
-            reading,
-        ]
+def stacked_calls(target: Target, factors: Factors, room: int, shifts: Array) -> Iterator[Call]:
+    """The same product for each row of `shifts`, which moves A, B and C on by so many bytes."""
+    moved = (factors._replace(**{name: getattr(factors, name) + 1}) for name in "abc")
+    routines, arguments = [], []
+    # An argument moves with a matrix if it does so when that matrix moves by one byte.
+    for calls in zip(*(product_calls(target, each, room) for each in (factors, *moved)), strict=True):
+        first, *others = np.array([its_arguments for _, its_arguments in calls])
+        routines.append(calls[0][0])
+        arguments.append((first + shifts @ (others - first)).tolist())
+    for one_matrix in zip(*arguments, strict=True):
+        yield from zip(routines, one_matrix, strict=True)
+
+
+def _strip_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
+    """C is made in panels a few vectors wide, and each panel from one strip of B after another."""
+    a, b, c, (a_row, a_depth), b_row, c_row, rows, depth, width, transposed, d, d_row, *_ = factors
+    size, skips = target.itemsize, _skipping_pays(target, factors)
+    is_far = b_row * size >= tuning.FAR_BYTES and rows >= tuning.ROWS_TO_REPAY_COPY
+    cuts = _strips(target, depth, width, skips)
+    sources = [
+        (b + size * (column * b_row + start), columns, length)
+        if transposed
+        else (b + size * (start * b_row + column), length, columns)
+        for column, columns, start, length in cuts
+    ]
+    for number, (column, columns, start, length) in enumerate(cuts):
+        (source, *shape), vectors, stride = sources[number], target.vectors(columns), b_row
+        if transposed or is_far:
+            stride = vectors * target.lanes
+            yield (
+                (transposing.transpose if transposed else strips.copy_strip,),
+                [source, room, b_row, stride, *shape],
+            )
+            source = room
         # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
-        is_far_b = factors.b_bytes > LARGE_BYTES and rows > product.tile_heights(target, vectors)[0]
-        fetches = (
-            product.NEXT_STRIP
-            if is_far_b
-            else product.NEXT_ROWS
-            if factors.streams_a and not column
-            else None
+        fetches, (following, *following_shape) = None, sources[(number + 1) % len(cuts)]
+        if factors.b_bytes > tuning.LARGE_BYTES and (
+            skips or rows > product.tile_heights(target, vectors)[0]
+        ):
+            fetches = strips.NEXT_STRIP
+        elif factors.streams_a and not column:
+            fetches, following, following_shape = strips.NEXT_ROWS, room - CACHE_LINE, [rows, start]
+        panel = c + size * column
+        addend, addend_row = (panel, c_row) if start else (d and d + size * column, d_row)
+        addresses = a + size * start * a_depth, source, panel, addend, following
+        strides = a_row, a_depth, stride, c_row, addend_row, b_row
+        routine = (
+            (sparse.sparse_product, vectors, fetches, a_depth != 1)
+            if skips
+            else (product.product, vectors, fetches)
         )
-        yield (product.product, vectors, fetches), addresses + sizes
+        yield routine, strips.Strip(*addresses, *strides, rows, length, *following_shape)
 
 
-def _sparse_calls(target: Target, factors: Factors) -> Iterator[Call]:
-    a, b, c, a_strides, b_stride, c_stride, rows, depth, width, *_ = factors
-    for first, vectors, count in panels(target, width, sparse.widest_panel(target)):
-        for panel in range(count):
-            offset = (first + panel * vectors * target.lanes) * target.itemsize
-            arguments = [a, b + offset, c + offset, max(a_strides), b_stride, c_stride, rows, depth]
-            yield (sparse.sparse_product, vectors, a_strides[1] != 1), arguments
+def _skipping_pays(target: Target, factors: Factors) -> bool:
+    """Compares the cycles that a row spends on one strip, each way."""
+    if factors.density == 1 or 1 not in factors.a_strides or factors.rows < tuning.ROWS_TO_REPAY_WORDS:
+        return False
+    _, columns, _, length = _strips(target, factors.depth, factors.width, True)[0]
+    vectors = target.vectors(columns)
+    each_value = max(vectors + tuning.WALK_LOADS, product.SUMS_IN_FLIGHT)
+    return factors.density * length * each_value + tuning.WALK_COST < length * vectors
 
 
-def panels(target: Target, width: int, widest: int) -> list[tuple[int, int, int]]:
-    """Cut `width` into panels of nearly equal size: (first column, vectors in each, how many)."""
-    count = -(-target.vectors(width) // widest)
-    vectors, wider = divmod(target.vectors(width), count)
-    kinds = [(0, vectors + 1, wider), (wider * (vectors + 1) * target.lanes, vectors, count - wider)]
-    return [kind for kind in kinds if kind[2]]
+@lru_cache(maxsize=256)
+def _strips(target: Target, depth: int, width: int, skips: bool) -> list[tuple[int, int, int, int]]:
+    """Each one's first column and width, and its first row and length. They are nearly equal in size."""
+    vector_bytes, count = target.lanes * target.itemsize, target.vectors(width)
+    panels = -(-count // (sparse if skips else product).widest_panel(target))
+    edges = [min(-(-count * panel // panels) * target.lanes, width) for panel in range(panels + 1)]
+    # CPUs with narrower vectors tend to have smaller caches, and their strips straddle cache lines.
+    size = (tuning.SPARSE_STRIP_BYTES if skips else tuning.STRIP_BYTES) // (
+        1 if vector_bytes == CACHE_LINE else 2
+    )
+    found = []
+    for left, right in pairwise(edges):
+        most = size // (target.vectors(right - left) * vector_bytes)
+        length = even_size(depth, min(most, sparse.LONGEST_STRIP) if skips else most, target.lanes)
+        found += [
+            (left, right - left, start, min(length, depth - start)) for start in range(0, depth, length)
+        ]
+    return found
 
 
 def even_size(total: int, most: int, unit: int) -> int:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ournet.engines.native import tuning
+from ournet.engines.native.blocks import block_size, scratch_offsets
 from ournet.engines.native.calls import Block, CallWriter
+from ournet.engines.native.effort import Effort
+from ournet.engines.native.exchange import Exchange
 from ournet.engines.native.jit import Call, Routine, addresses
 from ournet.engines.native.lowering import Lowering
 from ournet.engines.native.memory import OVERRUN_BYTES, Memory
-from ournet.engines.native.operations import Operation
-from ournet.engines.native.products import even_size
 from ournet.engines.native.routines.teamwork import RUNTIME
-from ournet.engines.native.schedule import Group, Pass, Schedule, is_stored, reads_as_written
+from ournet.engines.native.schedule import Group, Schedule
 from ournet.engines.native.target import CACHE_LINE
 from ournet.engines.native.views import Buffer, View
 
@@ -31,13 +31,12 @@ class Program:
         phases = [writer.phase(groups) for groups in schedule.phases]
         if lowered.tasks == 1:
             phases = [[[call for (calls,) in phases for call in calls]]]
-        lists = list(chain(*phases))
-        self.routines: list[Routine] = [
-            *dict.fromkeys(routine for calls in lists for routine, _ in calls),
-            *RUNTIME,
-        ]
+        called = dict.fromkeys(routine for calls in chain(*phases) for routine, _ in calls)
+        versions = {routine: writer.effort.version(routine) for routine in called}
+        self.routines: list[Routine] = [*versions.values(), *RUNTIME]
         compiled = addresses(lowered.target, self.routines)
-        tasks = [[((compiled[what], args) for what, args in calls) for calls in phase] for phase in phases]
+        entries = {routine: compiled[version] for routine, version in versions.items()}
+        tasks = [[((entries[what], args) for what, args in calls) for calls in phase] for phase in phases]
         self.address = packed(self.memory, tasks)
         # Operations refer to each other, which would leave them to the collector.
         for operation in lowered.operations:
@@ -61,30 +60,19 @@ class Writer:
     def __init__(self, lowered: Lowering, schedule: Schedule, memory: Memory, calls: CallWriter) -> None:
         self.lowered, self.memory, self.calls = lowered, memory, calls
         self._addresses: dict[tuple[Buffer, int], int] = {}
+        self.effort = Effort(lowered.target)
         self._scratch = {group: scratch_offsets(group) for group in chain(*schedule.phases)}
-        self._block_sizes = {group: self._block_size(group) for group in self._scratch}
+        self._block_sizes = {
+            group: block_size(lowered, group, size) for group, (_, size) in self._scratch.items()
+        }
         needed = max(self._scratch[group][1] * size for group, size in self._block_sizes.items())
-        size = tuning.STRIP_BYTES + needed + OVERRUN_BYTES
+        size = tuning.ROOM_BYTES + needed + OVERRUN_BYTES
         self._rooms = [memory.reserve(CACHE_LINE + size) + CACHE_LINE for _ in range(lowered.tasks)]
-
-    def _block_size(self, group: Group) -> int:
-        shards = [(0, group.domain.extent)] if group.is_private else self.lowered.shards(group.domain)
-        size = tuning.BLOCK_BYTES // max(self._scratch[group][1], 1)
-        operations = [run.operations[0] for run in group.passes]
-        products = [
-            each
-            for each in operations
-            if each.kind == "product" and each.nest.axis == len(each.nest.sizes) - 3
-        ]
-        if products:
-            factors = sum(buffer.size for buffer in {each.inputs[1].buffer for each in products})
-            rows = next(rows for limit, rows in tuning.ROWS_FOR_FACTORS if factors <= limit)
-            inners = sorted(each.nest.sizes[-3] // group.domain.extent for each in products)  # rows for each
-            size = max(size, rows // inners[len(inners) // 2], -(-tuning.MIN_PRODUCT_ROWS // inners[0]))
-        return even_size(max(stop - start for start, stop in shards), size, self.lowered.unit(group.domain))
 
     def phase(self, groups: list[Group]) -> list[list[Call]]:
         tasks: list[list[Call]] = [[] for _ in range(self.lowered.tasks)]
+        exchange = Exchange(groups if self.lowered.replicated else [], self.memory)
+        self._addresses.update(exchange.addresses)
         for group in groups:
             shards, size = self.lowered.shards(group.domain), self._block_sizes[group]
             if group.is_private:
@@ -97,7 +85,10 @@ class Writer:
                 for first in range(start, stop, size):
                     block = self._block(group, task, shard, first, min(first + size, stop), first == start)
                     for run in group.passes:
-                        tasks[task] += self.calls.calls(run, block)
+                        calls = list(self.calls.calls(run, block))
+                        tasks[task] += exchange.with_errands(task, run, calls, block.stop == stop)
+                        if (first, task) == (0, work[0][0]):
+                            self.effort.count(run, calls)
         return tasks
 
     def _block(self, group: Group, task: int, shard: int, start: int, stop: int, is_first: bool) -> Block:
@@ -105,7 +96,7 @@ class Writer:
 
         def address(view: View, step: int) -> int:
             if view.buffer.group is group:
-                return room + tuning.STRIP_BYTES + offsets[view.buffer] * size + view.offset
+                return room + tuning.ROOM_BYTES + offsets[view.buffer] * size + view.offset
             return self._address(view.buffer, task, shard) + view.offset + start * step
 
         return Block(start, stop, is_first, address, room)
@@ -126,43 +117,3 @@ class Writer:
         elif key not in self._addresses:
             self._addresses[key] = self.memory.reserve(buffer.size)
         return self._addresses[key]
-
-
-def scratch_offsets(group: Group) -> tuple[dict[Buffer, int], int]:
-    """Places for the group's scratch buffers, and their total, in bytes for each step along the domain."""
-    offsets: dict[Buffer, int] = {}
-    free: dict[int, list[int]] = defaultdict(list)
-    last_use = {
-        view.buffer: run for run in group.passes for operation in run.operations for view in operation.inputs
-    }
-    ending: dict[Pass, list[Buffer]] = defaultdict(list)
-    total = 0
-    for run in group.passes:
-        for operation in run.operations:
-            buffer = operation.output.buffer
-            if buffer.group is group and buffer not in offsets and is_stored(operation):
-                size = -(-buffer.pitch // CACHE_LINE) * CACHE_LINE
-                dead = _overwritable(run, operation, ending[run]) if ending[run] else None
-                if dead is not None:
-                    ending[run].remove(dead)
-                offsets[buffer] = (
-                    offsets[dead] if dead else free[buffer.pitch].pop() if free[buffer.pitch] else total
-                )
-                total = max(total, offsets[buffer] + size)
-                ending[last_use.get(buffer, run)].append(buffer)
-        for buffer in ending.pop(run, ()):
-            free[buffer.pitch].append(offsets[buffer])
-    return offsets, total
-
-
-def _overwritable(run: Pass, writer: Operation, dead: list[Buffer]) -> Buffer | None:
-    """A fused pass may write over what it reads, for the last time, at the same position."""
-    if writer.kind != "map" or not writer.detail[1]:
-        return None
-    found = {buffer for buffer in dead if buffer.pitch == writer.output.buffer.pitch}
-    for operation in run.operations if found else ():
-        found.discard(operation.output.buffer)
-        for position, view in enumerate(operation.inputs):
-            if view.buffer in found and not reads_as_written(operation, position, writer):
-                found.discard(view.buffer)
-    return next((buffer for buffer in dead if buffer in found), None)

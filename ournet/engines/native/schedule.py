@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -41,7 +42,9 @@ class Schedule:
                 for position, view in enumerate(operation.inputs):
                     if view.source is not None:
                         view.source.readers.append((operation, position))
-        self.operations = _pieces_first([each for each in operations if each.readers or each in needed])
+        self.operations = _sums_first(
+            _pieces_first([each for each in operations if each.readers or each in needed])
+        )
         choose_private(self.operations, replicated)
         self._assigns = {
             end.output.buffer: end
@@ -153,6 +156,18 @@ def _pieces_first(operations: list[Operation]) -> list[Operation]:
                 moved[piece.inputs[0].source].append(piece)
     pieces = {piece for group in moved.values() for piece in group}
     return [each for first in operations if first not in pieces for each in (first, *moved.get(first, ()))]
+
+
+def _sums_first(operations: list[Operation]) -> list[Operation]:
+    """A thread's part of a sum is the first product to run once it can, so that it is ready early."""
+    places = {operation: float(place) for place, operation in enumerate(operations)}
+    products = [operation for operation in operations if operation.kind == "product"]
+    slots = [places[product] for product in products]
+    for product in products:
+        if product.output.buffer.kind == "partial":
+            ready = max(places.get(view.source, -1) for view in product.inputs)
+            places[product] = slots[bisect(slots, ready)] - 0.5
+    return sorted(operations, key=places.__getitem__)
 
 
 def _can_join(operation: Operation, run: Pass) -> bool:

@@ -79,5 +79,5 @@ def host_cpu() -> Cpu:
     """With OURNET_ISA=avx2, the code is that for an x86 CPU without AVX-512."""
     cpu = Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
     if os.environ.get("OURNET_ISA") == "avx2" and cpu.has("avx2"):
-        return cpu._replace(name="x86-64-v3", features="+avx,+avx2,+fma")
+        return cpu._replace(name="x86-64-v3", features="+avx,+avx2,+fma" + ",+prfchw" * cpu.has("prfchw"))
     return cpu

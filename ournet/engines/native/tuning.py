@@ -13,6 +13,7 @@ MIN_SHARED_ROWS = 32  # an array of weights with fewer rows is not worth cutting
 REPEATED_VALUES = 1024  # each thread computes so few for itself sooner than it waits for another to
 # For a small network, two threads that each update their own weights exchange the fewest cache lines.
 REPLICATED_BYTES, REPLICATED_BATCH = 2**18, 32
+FETCH_SPACING = 32  # multiplications of a vector, for each of those lines that a product fetches meanwhile
 # However few the rows, the weights must be read. Threads can share that if a matrix is large enough.
 READING_SECONDS, SHARED_MATRIX_BYTES = 2e-10, 2**19  # for each byte
 # Waking helpers pays for a long run, by the NumPy engine's estimate, or for one that closely follows another.
@@ -32,7 +33,7 @@ MANY_USES = 4
 PARTIAL_RATIO = 1.5  # threads sum a gradient over their own rows if its factors are this many times larger
 
 # Blocks of rows
-BLOCK_BYTES = 2**17  # of scratch values, well inside a second-level cache
+BLOCK_BYTES = 2**18  # of scratch values, inside a second-level cache
 MIN_PRODUCT_ROWS = 8  # a whole tile, for products that get one row from each image or sequence
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.
@@ -41,14 +42,24 @@ MAX_PASS_OPERATIONS = 256  # LLVM's time grows much faster than the length of a 
 
 # Within a product
 STRIP_BYTES = 32 * 1024  # of the right factor, which stays in a first-level cache
-FAR_BYTES, ROWS_TO_REPAY_COPY = (
-    2048,
-    32,
-)  # a strip whose rows lie so far apart is copied, if enough rows use it
+# A strip whose rows lie so far apart is copied, if enough rows use it.
+FAR_BYTES, ROWS_TO_REPAY_COPY = 2048, 32
 ROWS_TO_REPAY_TRANSPOSING = 4
 # One row has its own routine: from this depth and width to skip zeros, and where a tile has too few sums.
 SKIPPING_SIZE, THIN_VECTORS, THIN_DEPTH = 96, 2, 24
 LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips are fetched ahead
+
+# Skipping the left factor's zeros. Costs are in multiplications of a vector.
+RECTIFIED_DENSITY = 0.5  # after a ReLU, and in the deltas that pass one
+WALK_LOADS, WALK_COST = 2, 56  # for each value beside its row of the strip, and for each row and strip
+SPARSE_STRIP_BYTES = 40 * 1024  # longer, to spread that cost: the result's rows need little room beside it
+ROWS_TO_REPAY_WORDS = 2
+
+# Compiling
+# LLVM optimises a routine that has this share of a step's work. Without that, a fused pass runs up to a fifth
+# slower, and a product takes twice as long.
+OPTIMISED_PASS_SHARE, OPTIMISED_SHARE = 0.015, 0.002
+PASS_COST, LONG_COST = 6, 20  # of a pass's loads and stores, and of a function like exp, in plain operations
 
 # Sparse input
 MAX_DENSITY = 0.3  # beyond it, finding the values costs more than skipping the zeros saves
@@ -62,6 +73,7 @@ MANY_CALLS = 2000  # a model with more, such as a long sequence's, is compiled f
 STAGED_VALUES = 2**15  # copying up to this many costs less than telling the code where they lie
 
 # Memory
+ROOM_BYTES = max(STRIP_BYTES, SPARSE_STRIP_BYTES)
 GAP_BYTES = 2**14  # the CPU's prefetcher runs past a buffer's end, and would take another thread's lines
 SLAB_BYTES = 2**22  # from this size, NumPy asks the system for huge pages
 

@@ -31,6 +31,7 @@ from ournet.support.arrays import Array, Shape
 
 Place = tuple[int | range, ...]  # an index for each axis; a whole number drops its axis
 BOOL, INT, FLOAT32, FLOAT64 = TYPES = tuple(map(np.dtype, ("bool", "int64", "float32", "float64")))
+VIEWS = ("broadcast", "reshape", "slice", "transpose", "windows")
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 ELEMENTWISE = frozenset(
     (

@@ -10,7 +10,7 @@ from ournet import Dense
 from ournet.engines.native import jit, program, target
 from ournet.engines.native.routines.copies import keep, transfer
 from ournet.engines.native.routines.one_row import row_product
-from ournet.engines.native.routines.product import dot_products
+from ournet.engines.native.routines.transposing import dot_products
 from ournet.engines.native.target import Cpu, Target
 from tests.cases import CASES, Case
 from tests.ournet.native.agreement import assert_engines_agree
@@ -71,7 +71,7 @@ def test_every_routine_compiles_without_library_calls(monkeypatch, cpu, present,
     for case in (SPARSE, IMAGES, TEXT):
         routines.update(dict.fromkeys(routines_of(case.network("float32"), *data(case), 80, 2)))
     expected = {"product", "sparse_product", "fused", "take", "add_at", "transpose", "work"}
-    assert {write.__name__ for write, *_ in routines} >= expected
+    assert {part.__name__ for routine in routines for part in routine if callable(part)} >= expected
     routines[row_product, True] = routines[dot_products,] = routines[keep,] = None
     routines[transfer, "load_checked", 0] = routines[transfer, "load_checked", 3] = None
     named = {f"routine{number}": routine for number, routine in enumerate(routines)}

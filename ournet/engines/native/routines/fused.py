@@ -41,6 +41,7 @@ class Formula(NamedTuple):
     operations: tuple[tuple[str, tuple[int, ...], str], ...]  # its name, its inputs and its type
     results: tuple[Result, ...]
     narrow: bool  # whether the innermost loop fits in one vector
+    paired: bool  # whether two of its rows share one
     across_lanes: bool | None  # whether reductions run along the innermost loop, or along the one outside it
     span: int  # the lanes that a reduction across them must cover
     is_exact: bool  # whether a product must be rounded before it is added, as in NumPy
@@ -54,6 +55,8 @@ def fused(code: Code, formula: Formula) -> None:
 class Loops:
     def __init__(self, code: Code, formula: Formula) -> None:
         self.code, self.formula, code.contracts = code, formula, not formula.is_exact
+        self.lanes = code.target.lanes
+        code.work_in(code.target._replace(lanes=self.lanes // (1 + formula.paired)))  # for memory: one row's
         *self.sizes, self.width = code.read(formula.outer_loops + 1)
         walks = ({each.walk for each in formula.operands} | {each.walk for each in formula.results}) - {None}
         self.strides = [code.read(formula.outer_loops) for _ in walks]
@@ -63,7 +66,7 @@ class Loops:
         self.spacings = dict(zip(spaced, code.read(len(spaced)), strict=True))
         self.sources = [code.read(1, _argument_type(code, operand))[0] for operand in formula.operands]
         self.destinations = code.read(len(formula.results), "ptr")
-        self.offsets = [code.integer(0)] * len(walks)
+        self.rows = [[code.integer(0)] * len(walks)]  # each walk's offset, for each row of a vector
         self.values: dict[int, Value] = {}
 
     def write(self) -> None:
@@ -94,13 +97,15 @@ class Loops:
 
     @contextmanager
     def _outer_loop(self, loop: int) -> Iterator[None]:
-        before = self.offsets
-        with self.code.loop(self.sizes[loop]) as index:
-            self.offsets = [
-                offset + index * each[loop] for offset, each in zip(before, self.strides, strict=True)
+        (before,), size = self.rows, self.sizes[loop]
+        is_paired = self.formula.paired and loop == self.formula.outer_loops - 1
+        with self.code.loop(size, 1 + is_paired) as first:
+            self.rows = [
+                [offset + index * each[loop] for offset, each in zip(before, self.strides, strict=True)]
+                for index in ((first, (first + 1).at_most(size - 1)) if is_paired else (first,))
             ]
             yield
-        self.offsets = before
+        self.rows = [before]
 
     def _columns(self) -> AbstractContextManager[Value]:
         code = self.code
@@ -108,8 +113,8 @@ class Loops:
             nullcontext(code.integer(0)) if self.formula.narrow else code.loop(self.width, code.target.lanes)
         )
 
-    def _row(self, start: Value, walk: int | None) -> Value:
-        return start if walk is None else start.at(self.offsets[walk], "i8")
+    def _row(self, start: Value, walk: int | None, row: int = 0) -> Value:
+        return start if walk is None else start.at(self.rows[row][walk], "i8")
 
     def _totals(self) -> dict[int, Variable]:
         operations = enumerate(self.formula.operations)
@@ -120,7 +125,7 @@ class Loops:
         }
 
     def _neutral(self, name: str, type: str) -> Value:
-        vector = self.code.vector_of(type)
+        vector = f"<{self.lanes} x {self.code.computed(type)}>"
         return self.code.constant(vector, 0 if name == "sum" else -(2**63) if "i64" in vector else -math.inf)
 
     def _body(self, column: Value, totals: dict[int, Variable]) -> None:
@@ -137,7 +142,7 @@ class Loops:
                     real if is_only else OPERATIONS[REDUCTIONS[name]](totals[number].get(), real)
                 )
             elif name == "cast":
-                values[~number] = convert(inputs[0], code.vector_of(type))
+                values[~number] = convert(inputs[0], inputs[0].retyped(code.computed(type)))
             else:
                 values[~number] = (_uniform if name == "uniform" else OPERATIONS[name])(*inputs)
         # Every load precedes every store, so a result may overwrite an operand.
@@ -153,10 +158,13 @@ class Loops:
     def _fetch(self, is_wanted: Callable[[Operand], bool], column: Value | None = None) -> None:
         for number, operand in enumerate(self.formula.operands):
             if is_wanted(operand):
-                value = self._operand(number, operand, self.code.integer(column if column is not None else 0))
+                column, rows = self.code.integer(0 if column is None else column), range(len(self.rows))
+                value, *others = (self._operand(number, operand, column, row) for row in rows)
+                if self.formula.paired:
+                    value = value.shuffle(others[0] if others else value, range(self.lanes))
                 self.values[number] = value.differs(0) if operand.type == "?" else value
 
-    def _operand(self, number: int, operand: Operand, column: Value) -> Value:
+    def _operand(self, number: int, operand: Operand, column: Value, row: int) -> Value:
         code, source, element = self.code, self.sources[number], self.code.stored(operand.type)
         if operand.kind in ("constant", "coefficient"):
             if operand.kind == "coefficient":
@@ -165,17 +173,19 @@ class Loops:
         lanes, vector = code.sequence(range(code.target.lanes)), f"<{code.target.lanes} x {element}>"
         if operand.kind == "position":
             start = source + column * self.spacings[number]
-            start = start if operand.walk is None else start + self.offsets[operand.walk]
+            start = start if operand.walk is None else start + self.rows[row][operand.walk]
             return (
                 start.cast("trunc", "i32").splat()
                 + lanes * self.spacings[number].cast("trunc", "i32").splat()
             )
-        row = self._row(source, operand.walk)
+        line = self._row(source, operand.walk, row)
         if operand.kind == "gather":
-            places = self._spaced(row, self.spacings[number], column)
+            places = self._spaced(line, self.spacings[number], column)
             real, alignment = code.lanes_below(self.width - column), code.constant("i32", 4)
             return code.intrinsic("masked.gather", vector, places, alignment, real, code.constant(vector, 0))
-        return row.load(element).splat() if operand.kind == "splat" else row.at(column, element).load(vector)
+        return (
+            line.load(element).splat() if operand.kind == "splat" else line.at(column, element).load(vector)
+        )
 
     def _spaced(self, row: Value, spacing: Value, column: Value) -> Value:
         lanes = self.code.sequence(range(self.code.target.lanes))
@@ -183,27 +193,27 @@ class Loops:
         return self.code.emit(lanes.retyped("ptr"), f"getelementptr i8, {row}, {offsets}")
 
     def _store(self, values: dict[int, Value], column: Value) -> None:
-        code, partial = self.code, []
+        code, lanes, ends = self.code, self.code.target.lanes, []
         for result, destination in zip(self.formula.results, self.destinations, strict=True):
-            if result.operation in values:
+            for row in range(len(self.rows) if result.operation in values else 0):
                 value = values[result.operation]
-                value = convert(value, code.vector) if value.element == "i1" else value
-                row = self._row(destination, result.walk)
-                if result.tail:
-                    partial.append((row.at(column, value.element), value, result.tail))
+                value = convert(value, value.retyped(code.real)) if value.element == "i1" else value
+                place = self._row(destination, result.walk, row).at(column, value.element)
+                if self.formula.narrow:
+                    place.store(
+                        value.shuffle(value, range(row * lanes, row * lanes + (result.tail or lanes)))
+                    )
+                elif result.tail:
+                    ends.append((place, value, result.tail))
                 else:
-                    row.at(column, value.element).store(value)
-        if partial and not self.formula.narrow:
-            with code.when(column + code.target.lanes <= self.width):
-                for place, value, _ in partial:
                     place.store(value)
-        with (
-            code.when(column + code.target.lanes > self.width)
-            if partial and not self.formula.narrow
-            else nullcontext()
-        ):
-            for place, value, tail in partial:
-                place.store(value.shuffle(value, range(tail)))
+        if ends:
+            with code.when(column + lanes <= self.width):
+                for place, value, _ in ends:
+                    place.store(value)
+            with code.when(column + lanes > self.width):
+                for place, value, tail in ends:
+                    place.store(value.shuffle(value, range(tail)))
 
     def _across_lanes(self, vector: Value, operation: int) -> Value:
         combine, distance = OPERATIONS[REDUCTIONS[self.formula.operations[operation][0]]], self.formula.span

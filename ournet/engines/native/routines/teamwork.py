@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ournet.engines.native.ir import Code, Value, Variable
+from ournet.engines.native.jit import as_written
 from ournet.engines.native.tuning import SPINS_BEFORE_RESTING, SPINS_BEFORE_STEALING, SPINS_BEFORE_YIELDING
 
 # A team's board is an array of words. Those that different threads write lie in cache lines far apart.
@@ -149,4 +150,4 @@ def _denormals_flushed(code: Code, flushes: Value) -> Iterator[None]:
         yield
 
 
-RUNTIME = [(lead,), (follow,), (work,), (execute,)]
+RUNTIME = [(as_written, lead), (as_written, follow), (as_written, work), (execute,)]

@@ -35,14 +35,12 @@ def _exp_parts(x: Value) -> tuple[Value, Value]:
     r = n.times_plus(-LN2_LOW[x.element], n.times_plus(-LN2_HIGH[x.element], x))
     terms = 7 if x.element == "float" else 13
     small = r * _polynomial(r, [1 / math.factorial(power + 1) for power in range(terms)])
-    if (
-        x.code.target.cpu.has("avx512f") and x.type == x.code.vector
+    if x.code.target.cpu.has("avx512f") and x.type in (
+        "<16 x float>",
+        "<8 x double>",
     ):  # which multiplies by 2ⁿ in one instruction
-        kind, everywhere = (
-            "ps" if x.element == "float" else "pd",
-            x.code.constant(f"i{x.code.target.lanes}", -1),
-        )
-        arguments = small + 1, n, x, everywhere, x.code.constant("i32", CURRENT_ROUNDING)
+        kind, mask = ("ps", "i16") if x.element == "float" else ("pd", "i8")
+        arguments = small + 1, n, x, x.code.constant(mask, -1), x.code.constant("i32", CURRENT_ROUNDING)
         return x.code.intrinsic(f"x86.avx512.mask.scalef.{kind}.512", x.type, *arguments), small
     # 2ⁿ is applied as two factors, so that the result can overflow to infinity and underflow to zero.
     exponents = shifted.cast("bitcast", integers) - x.like(rounder).cast("bitcast", integers) + 2 * bias
@@ -142,3 +140,4 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "at_least": Value.at_least,
     "at_most": Value.at_most,
 }
+LONG_FUNCTIONS = ("exp", "expm1", "log", "log1p", "tanh")
