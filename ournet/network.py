@@ -111,8 +111,8 @@ class Network(Learner):
     ) -> float:  # fmt: skip
         """One update from all the rows of `x`. Returns their loss from before it."""
         scores = (
-            Stepper.of(self).repeat(self, x, y, engine, threads)
-            if sample_weight is class_weight is None
+            Stepper.of(self).repeat(self, x, y, sample_weight, engine, threads)
+            if class_weight is None
             else None
         )
         if scores is None:

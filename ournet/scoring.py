@@ -19,15 +19,23 @@ class Score(NamedTuple):
     loss: Any  # without penalties
     accuracy: Any  # None unless the loss is for classes
     count: Any  # what the total loss was divided by
-    target: Array
     weights: Array | None  # of each row's or step's loss; 0 where it is ignored
+    target: Any = None
 
 
 def score(loss: Loss, output: Array, batch: Batch, mask: Mask) -> Score:
-    """As in Keras, weights scale only the loss, while padding and ignored classes do not count at all."""
     target = as_target(loss, batch.y, output)
+    return mean_score(loss, batch, mask, *row_scores(loss, output, target))._replace(target=target)
+
+
+def row_scores(loss: Loss, output: Array, target: Array) -> list[Array]:
+    """Each row's or step's loss and, for classes, whether it is right."""
     losses = loss.value(output, target)
-    correct = loss.correct(output, target) if isinstance(loss, ClassLoss) else None
+    return [losses, loss.correct(output, target)] if isinstance(loss, ClassLoss) else [losses]
+
+
+def mean_score(loss: Loss, batch: Batch, mask: Mask, losses: Array, correct: Array | None = None) -> Score:
+    """As in Keras, weights scale only the loss, while padding and ignored classes do not count at all."""
     weights = (
         None
         if batch.weights is None
@@ -35,12 +43,12 @@ def score(loss: Loss, output: Array, batch: Batch, mask: Mask) -> Score:
     )
     count, scored = loss.count_rows(losses, weights), losses.size
     if (counted := what_counts(loss, batch.y, mask)) is not None:
-        real = counted.astype(output.dtype)
+        real = counted.astype(batch.y.dtype)
         weights = real if weights is None else weights * real
         correct = None if correct is None else correct * real
         count = scored = np.maximum(real.sum(), 1)
     total = (losses if weights is None else losses * weights).sum()
-    return Score(total / count, None if correct is None else correct.sum() / scored, count, target, weights)
+    return Score(total / count, None if correct is None else correct.sum() / scored, count, weights)
 
 
 def output_delta(loss: Loss, output: Array, scored: Score) -> Array:

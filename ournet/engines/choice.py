@@ -164,7 +164,13 @@ class Engines:
         return self.quick_steps[key]
 
     def predict(
-        self, variables: Variables, x: Rows, engine: str, threads: int | None, wanted: Output = LAST
+        self,
+        variables: Variables,
+        x: Rows,
+        engine: str,
+        threads: int | None,
+        wanted: Output = LAST,
+        *targets: Array,
     ) -> list[Array]:
         """Refuses rows that are not finite."""
         if self.is_stale():
@@ -177,7 +183,7 @@ class Engines:
                 return [output]
             try:
                 predictor = self._native(variables).predictor(variables, wanted)
-                results = predictor.predict(variables, x, threads)
+                results = predictor.predict(variables, x, threads, *targets)
             except Untraceable as error:
                 if engine == "native":
                     raise
@@ -189,7 +195,7 @@ class Engines:
                     remember(self.quick_predictions, key, checked, KEPT_PREDICTIONS)
                 return results
         with blas_threads(threads):
-            return numpy_engine.predict(self.model, self.estimates, variables, x, wanted)
+            return numpy_engine.predict(self.model, self.estimates, variables, x, wanted, *targets)
 
     def _unless_stale(self, quick: Quick, held: Held, x: Array) -> Array | None:
         return None if self.is_stale() else quick(held, x)

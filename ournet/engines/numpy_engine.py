@@ -65,11 +65,13 @@ def _keep_freed_memory() -> None:
     np.empty(2**24, np.uint8)
 
 
-def predict(model: Model, estimates: Estimates, variables: Variables, x: Rows, wanted: Output) -> list[Array]:
+def predict(
+    model: Model, estimates: Estimates, variables: Variables, x: Rows, wanted: Output, *targets: Array
+) -> list[Array]:
     """In parts of bounded size."""
     results: list[Array] = []
     for part in estimates.parts(x, len(x.require_finite())):
-        found = wanted.of(model, variables, x.for_numpy(part))
+        found = wanted.of(model, variables, x.for_numpy(part), *(y[part] for y in targets))
         results = results or [np.empty((len(x), *array.shape[1:]), model.dtype) for array in found]
         for result, array in zip(results, found, strict=True):
             result[part] = array

@@ -25,7 +25,7 @@ class Trace(NamedTuple):
 
 
 def trace_forward(model: Model, like: Variables, rows: int, wanted: Output, **wording: str) -> Trace:
-    """Its inputs are the variables, without slots, and x."""
+    """Its inputs are the variables, without slots, x, and perhaps y."""
 
     def forward(variables: Variables, data: list[Any], now: Coefficients) -> list[Any]:
         results = wanted.of(model, variables, *data)
@@ -34,7 +34,8 @@ def trace_forward(model: Model, like: Variables, rows: int, wanted: Output, **wo
             raise ValueError(f"its output has shape {results[0].shape}, not {(rows, *shape)}")
         return results
 
-    return _trace(model, like._replace(slots=[]), [(rows, *model.input_shape)], forward, wording)
+    data = [(rows, *shape) for shape in wanted.input_shapes(model)]
+    return _trace(model, like._replace(slots=[]), data, forward, wording)
 
 
 def trace_step(

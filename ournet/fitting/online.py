@@ -28,6 +28,16 @@ def may_be_quick(engine: Any, threads: Any) -> bool:
     return engine in ("auto", "native") and (threads is None or type(threads) is int)
 
 
+def _key(x: Any, y: Any, weights: Any, threads: Any) -> tuple[Any, ...] | None:
+    """None unless the batch is in plain arrays."""
+    if not type(x) is type(y) is np.ndarray:
+        return None
+    if weights is None:
+        return x.shape, y.shape, threads
+    is_plain = type(weights) is np.ndarray and weights.dtype.kind in "fiub" and weights.ndim < 3
+    return (x.shape, y.shape, threads, weights.shape) if is_plain else None
+
+
 class Stepper:
     """Keeps what stays the same from call to call, for one model and seed."""
 
@@ -37,7 +47,7 @@ class Stepper:
         self.fewest_rows = 0  # in a batch that has passed the checks; 0 before the first
         self.after_one_row = -1  # the step that follows the latest such batch
         self.latest_engine = "", ""  # that took a step, and why
-        self.compiled: dict[Any, tuple[Engines, Any]] = {}  # by the shapes of x and y, and the threads
+        self.compiled: dict[Any, tuple[Engines, Any]] = {}  # by `_key`
 
     @classmethod
     def of(cls, net: Learner) -> Stepper:
@@ -73,8 +83,8 @@ class Stepper:
             counted = counted_steps(engines, net.variables, data) if isinstance(class_weight, str) else None
             data = with_class_weights(model, data, class_weight, counted)
         if compiled := engines.online_step(lambda: net.variables, data, engine, threads):
-            if data.weights is None and type(x) is type(y) is np.ndarray and not is_excused:
-                remember(self.compiled, (x.shape, y.shape, threads), (engines, compiled), KEPT_STEPS)
+            if class_weight is None and not is_excused and (key := _key(x, y, sample_weight, threads)):
+                remember(self.compiled, key, (engines, compiled), KEPT_STEPS)
             batch = [each[:] for each in (data.x, data.y, data.weights) if each is not None]
             if (scores := self._run(net, compiled, batch)) is not None:
                 return scores
@@ -88,11 +98,9 @@ class Stepper:
         self.latest_engine = trainer.name, trainer.reason
         return result[1][0]
 
-    def repeat(self, net: Learner, x: Any, y: Any, engine: str, threads: Any) -> Array | None:
+    def repeat(self, net: Learner, x: Any, y: Any, weights: Any, engine: str, threads: Any) -> Array | None:
         """The shortest way, for arrays like those of an earlier native step. None leaves it to `step`."""
-        if not (type(x) is type(y) is np.ndarray and may_be_quick(engine, threads)):
-            return None
-        found = self.compiled.get((x.shape, y.shape, threads))
+        found = self.compiled.get(_key(x, y, weights, threads)) if may_be_quick(engine, threads) else None
         if found is None or x.dtype.kind not in "fiu" or y.dtype.kind not in "fiub":
             return None
         engines, compiled = found
@@ -101,7 +109,9 @@ class Stepper:
             return None
         if model.vocabulary and not model.vocabulary.accepts_all(x):
             return None
-        return self._run(net, compiled, (x, y)) if are_plain_targets(model, y) else None
+        if not are_plain_targets(model, y) or (weights is not None and weights.min() < 0):
+            return None
+        return self._run(net, compiled, (x, y) if weights is None else (x, y, weights))
 
     def repeat_as_epoch(
         self, net: Learner, x: Any, y: Any, batch_size: Any, shuffle: Any, engine: str, threads: Any
@@ -113,7 +123,7 @@ class Stepper:
             return None
         if len(x) > batch_size or self.model.custom_parts or (shuffle and self.model.may_draw):
             return None
-        before, scores = net.position, self.repeat(net, x, y, engine, threads)
+        before, scores = net.position, self.repeat(net, x, y, None, engine, threads)
         if scores is None:
             if not may_be_quick(engine, threads) or not net.engines_at(x.shape[1:]).has_trained_natively:
                 return None

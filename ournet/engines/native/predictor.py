@@ -46,7 +46,7 @@ class NativePredictor:
         rows = max(tuning.LONG_STEP_SECONDS / self.row_seconds, tuning.MIN_STEP_ROWS, 1024 * bool(large))
         rows = min(rows, tuning.MAX_STEP_ROWS, STEP_SECONDS / self.row_seconds, STEP_VALUES / self.width)
         self.step_rows = 1 << int(max(rows, 8)).bit_length() - 1
-        self.streams: list[Stream] = []  # for x, and for each result
+        self.streams: list[Stream] = []  # for each input, and then each result
         self.shapes: list[Shape] = []  # of one row of each result
         self.is_exact = False
         self.programs: dict[tuple[int, int], Program] = {}
@@ -68,7 +68,7 @@ class NativePredictor:
             or self._lower(like, 5, 1, True).mixes_rows
         )
 
-    def predict(self, variables: Variables, x: Rows, threads: int | None) -> list[Array]:
+    def predict(self, variables: Variables, x: Rows, threads: int | None, *targets: Array) -> list[Array]:
         if self.mixes_rows:
             runs = self.estimates.parts(x, len(x))
         else:
@@ -86,7 +86,7 @@ class NativePredictor:
                 sizes = [self.step_rows] * whole + [self._filled(rest)] * (rest > 0)
                 steps = [self._program(variables, size, tasks).address for size in sizes]
                 results = results or [np.empty((len(x), *shape), self.model.dtype) for shape in self.shapes]
-                self._run(steps, sum(sizes), tasks, [rows, *(result[part] for result in results)])
+                self._run(steps, sum(sizes), tasks, [rows, *(each[part] for each in (*targets, *results))])
             is_marked = self.streams[0].take_mark()
             if not is_marked:
                 self.variables.require_valid_indices()
@@ -143,15 +143,15 @@ class NativePredictor:
     def _lower(self, like: Variables, rows: int, tasks: int, replicated: bool) -> Lowering:
         graph, results = trace_forward(self.model, like, rows, self.wanted)
         self.shapes = [node.shape[1:] for node in results]
-        self.streams = self.streams or [
-            Stream(math.prod(shape)) for shape in (self.model.input_shape, *self.shapes)
-        ]
+        shapes = self.wanted.input_shapes(self.model)
+        self.streams = self.streams or [Stream(math.prod(shape)) for shape in (*shapes, *self.shapes)]
         lowering, nodes = Lowering(self.target, rows, tasks, replicated), graph.needed_for(results)
         inputs = self.variables.views(lowering, with_slots=False)
-        inputs[DATA, 0] = lowering.load(self.streams[0], (rows, *self.model.input_shape), "load_checked")
+        for number, (shape, stream) in enumerate(zip(shapes, self.streams, strict=False)):
+            inputs[DATA, number] = lowering.load(stream, (rows, *shape), "load" if number else "load_checked")
         lowering.lower(nodes, results, inputs)
         lowering.ends.append(inputs[DATA, 0].source)  # it looks for NaN, even if no layer reads x
-        for node, stream in zip(results, self.streams[1:], strict=True):
+        for node, stream in zip(results, self.streams[len(shapes) :], strict=True):
             lowering.store(node, stream)
         self.is_exact = needs_exact_arithmetic(self.model, nodes)
         return lowering

@@ -63,10 +63,14 @@ class NativeTrainer:
         # The rows of a large matrix can stay with one thread each, at the price of more barriers.
         sizes = [math.prod(declared.shape) for declared in leaves(model.parameters)]
         exchanged = sum(size if size < tuning.LARGE_MATRIX else tuning.LARGE_MATRIX // 2 for size in sizes)
-        self.tasks = tuning.choose_tasks(job.threads, usable_cores(), self.step_seconds, exchanged)
-        self.leaves_a_core = job.threads is None and self.tasks < usable_cores()
         is_small = sum(map(math.prod, variables.shapes)) * model.dtype.itemsize <= tuning.REPLICATED_BYTES
-        self.replicated = self.tasks == 2 and is_small and job.batch_size >= tuning.REPLICATED_BATCH
+        may_replicate, cores = is_small and job.batch_size >= tuning.REPLICATED_BATCH, usable_cores()
+        self.tasks = tuning.choose_tasks(job.threads, cores, self.step_seconds, exchanged)
+        if may_replicate and self.tasks == 1:
+            seconds = self.step_seconds * tuning.REPLICATED_EAGERNESS
+            self.tasks = tuning.choose_tasks(job.threads, cores, seconds, exchanged)
+        self.leaves_a_core = job.threads is None and self.tasks < cores
+        self.replicated = may_replicate and self.tasks == 2
         self.copies = self.tasks if self.replicated else 1
         self.streams = [Stream(math.prod(shape)) for shape in job.shapes]
         self.output_stream = Stream(math.prod(model.shapes[-1]))

@@ -14,6 +14,7 @@ REPEATED_VALUES = 1024  # each thread computes so few for itself sooner than it 
 # For a small network, two threads that each update their own weights exchange the fewest cache lines.
 REPLICATED_BYTES, REPLICATED_BATCH = 2**18, 32
 FETCH_SPACING = 32  # multiplications of a vector, for each of those lines that a product fetches meanwhile
+REPLICATED_EAGERNESS = 1.4  # that hides part of the exchange, so the second thread pays this much sooner
 # However few the rows, the weights must be read. Threads can share that if a matrix is large enough.
 READING_SECONDS, SHARED_MATRIX_BYTES = 2e-10, 2**19  # for each byte
 # Waking helpers pays for a long run, by the NumPy engine's estimate, or for one that closely follows another.
@@ -51,7 +52,7 @@ LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips
 
 # Skipping the left factor's zeros. Costs are in multiplications of a vector.
 RECTIFIED_DENSITY = 0.5  # after a ReLU, and in the deltas that pass one
-WALK_LOADS, WALK_COST = 2, 56  # for each value beside its row of the strip, and for each row and strip
+WALK_LOADS, WALK_COST = 2, 24  # for each value beside its row of the strip, and for each row and strip
 SPARSE_STRIP_BYTES = 40 * 1024  # longer, to spread that cost: the result's rows need little room beside it
 ROWS_TO_REPAY_WORDS = 2
 
