@@ -15,11 +15,12 @@ from ournet.engines.native.views import Buffer
 
 def block_size(builder: Builder, group: Group, scratch_bytes: int) -> int:
     shards = [(0, group.domain.extent)] if group.is_private else builder.shards(group.domain)
-    size = tuning.BLOCK_BYTES // max(scratch_bytes, 1)
     firsts = (run.operations[0] for run in group.passes)
     products = [
         each for each in firsts if each.kind == "product" and each.nest.axis == len(each.nest.sizes) - 3
     ]
+    is_gradient = products and not group.domain.batched
+    size = (tuning.GRADIENT_BLOCK_BYTES if is_gradient else tuning.BLOCK_BYTES) // max(scratch_bytes, 1)
     if products:
         factors = sum(buffer.size for buffer in {each.inputs[1].buffer for each in products})
         rows = next(rows for limit, rows in tuning.ROWS_FOR_FACTORS if factors <= limit)

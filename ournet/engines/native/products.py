@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ournet.engines.native import tuning
-from ournet.engines.native.jit import Call
+from ournet.engines.native.jit import Call, Routine
 from ournet.engines.native.routines import copies, one_row, product, sparse, strips, transposing
 from ournet.engines.native.target import CACHE_LINE, Target
 from ournet.support.arrays import Array
@@ -41,7 +41,9 @@ def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
     skips = factors.may_skip and a_strides[1] == 1 and min(depth, width) >= tuning.SKIPPING_SIZE
     is_thin = target.vectors(width) <= tuning.THIN_VECTORS and depth >= tuning.THIN_DEPTH
-    is_one_row = rows == 1 and not transposed and (skips or is_thin) and factors.d in (0, c)
+    is_one_row = (
+        rows == 1 and not transposed and (skips or is_thin or not a_strides[1]) and factors.d in (0, c)
+    )
     if is_one_row and not factors.d:
         yield (copies.fill,), [c, (rows - 1) * c_stride + width, 0]
     if is_one_row:
@@ -68,74 +70,82 @@ def stacked_calls(target: Target, factors: Factors, room: int, shifts: Array) ->
         yield from zip(routines, one_matrix, strict=True)
 
 
+class Cut(NamedTuple):
+    """A strip of B."""
+
+    column: int
+    width: int
+    start: int  # along the depth
+    length: int
+
+
 def _strip_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     """C is made in panels a few vectors wide, and each panel from one strip of B after another."""
     a, b, c, (a_row, a_depth), b_row, c_row, rows, depth, width, transposed, d, d_row, *_ = factors
     size, skips = target.itemsize, _skipping_pays(target, factors)
     is_far = b_row * size >= tuning.FAR_BYTES and rows >= tuning.ROWS_TO_REPAY_COPY
-    cuts = _strips(target, depth, width, skips)
-    sources = [
-        (b + size * (column * b_row + start), columns, length)
-        if transposed
-        else (b + size * (start * b_row + column), length, columns)
-        for column, columns, start, length in cuts
-    ]
-    for number, (column, columns, start, length) in enumerate(cuts):
-        (source, *shape), vectors, stride = sources[number], target.vectors(columns), b_row
+    cuts = _cuts(target, depth, width, skips, rows == 1)
+
+    def stored(cut: Cut) -> tuple[int, int, int]:
+        """Its address, and its rows and columns there."""
+        if transposed:
+            return b + size * (cut.column * b_row + cut.start), cut.width, cut.length
+        return b + size * (cut.start * b_row + cut.column), cut.length, cut.width
+
+    for cut, next_cut in pairwise([*cuts, cuts[0]]):
+        (source, *shape), vectors, stride = stored(cut), target.vectors(cut.width), b_row
         if transposed or is_far:
-            stride = vectors * target.lanes
-            yield (
-                (transposing.transpose if transposed else strips.copy_strip,),
-                [source, room, b_row, stride, *shape],
-            )
+            copy, stride = transposing.transpose if transposed else strips.copy_strip, vectors * target.lanes
+            yield (copy,), [source, room, b_row, stride, *shape]
             source = room
-        # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
-        fetches, (following, *following_shape) = None, sources[(number + 1) % len(cuts)]
-        if factors.b_bytes > tuning.LARGE_BYTES and (
-            skips or rows > product.tile_heights(target, vectors)[0]
-        ):
-            fetches = strips.NEXT_STRIP
-        elif factors.streams_a and not column:
-            fetches, following, following_shape = strips.NEXT_ROWS, room - CACHE_LINE, [rows, start]
-        panel = c + size * column
-        addend, addend_row = (panel, c_row) if start else (d and d + size * column, d_row)
-        addresses = a + size * start * a_depth, source, panel, addend, following
+        routine, (following, *following_shape) = _routine(target, factors, cut, skips), stored(next_cut)
+        if routine[2] == strips.NEXT_ROWS:
+            following, following_shape = room - CACHE_LINE, [rows, cut.start]
+        panel = c + size * cut.column
+        addend, addend_row = (panel, c_row) if cut.start else (d and d + size * cut.column, d_row)
+        addresses = a + size * cut.start * a_depth, source, panel, addend, following
         strides = a_row, a_depth, stride, c_row, addend_row, b_row
-        routine = (
-            (sparse.sparse_product, vectors, fetches, a_depth != 1)
-            if skips
-            else (product.product, vectors, fetches)
-        )
-        yield routine, strips.Strip(*addresses, *strides, rows, length, *following_shape)
+        yield routine, strips.Strip(*addresses, *strides, rows, cut.length, *following_shape)
+
+
+def _routine(target: Target, factors: Factors, cut: Cut, skips: bool) -> Routine:
+    vectors, rows = target.vectors(cut.width), factors.rows
+    fetches = strips.NEXT_STRIP if factors.b_bytes > tuning.LARGE_BYTES else None
+    if skips:
+        return sparse.sparse_product, vectors, fetches, factors.a_strides[1] != 1
+    # Fetching ahead is spread over the tiles, so a single one gains nothing from it.
+    if rows == 1 or rows <= product.tile_heights(target, vectors)[0]:
+        return product.product, vectors, None, rows
+    if factors.streams_a and not cut.column:
+        fetches = fetches or strips.NEXT_ROWS
+    return product.product, vectors, fetches, 0
 
 
 def _skipping_pays(target: Target, factors: Factors) -> bool:
-    """Compares the cycles that a row spends on one strip, each way."""
-    if factors.density == 1 or 1 not in factors.a_strides or factors.rows < tuning.ROWS_TO_REPAY_WORDS:
+    """Compares what a row spends on one strip, each way."""
+    if factors.density == 1 or factors.rows == 1 or 1 not in factors.a_strides:
         return False
-    _, columns, _, length = _strips(target, factors.depth, factors.width, True)[0]
-    vectors = target.vectors(columns)
+    cut = _cuts(target, factors.depth, factors.width, True, False)[0]
+    vectors = target.vectors(cut.width)
     each_value = max(vectors + tuning.WALK_LOADS, product.SUMS_IN_FLIGHT)
-    return factors.density * length * each_value + tuning.WALK_COST < length * vectors
+    return factors.density * cut.length * each_value + tuning.WALK_COST < cut.length * vectors
 
 
 @lru_cache(maxsize=256)
-def _strips(target: Target, depth: int, width: int, skips: bool) -> list[tuple[int, int, int, int]]:
-    """Each one's first column and width, and its first row and length. They are nearly equal in size."""
+def _cuts(target: Target, depth: int, width: int, skips: bool, is_one_row: bool) -> list[Cut]:
+    """Strips of nearly equal size, panel by panel."""
     vector_bytes, count = target.lanes * target.itemsize, target.vectors(width)
-    panels = -(-count // (sparse if skips else product).widest_panel(target))
+    panels = -(-count // (sparse if skips or is_one_row else product).widest_panel(target))
     edges = [min(-(-count * panel // panels) * target.lanes, width) for panel in range(panels + 1)]
-    # CPUs with narrower vectors tend to have smaller caches, and their strips straddle cache lines.
-    size = (tuning.SPARSE_STRIP_BYTES if skips else tuning.STRIP_BYTES) // (
-        1 if vector_bytes == CACHE_LINE else 2
-    )
+    size = tuning.SPARSE_STRIP_BYTES if skips else tuning.STRIP_BYTES
+    if vector_bytes < CACHE_LINE:  # such CPUs tend to have smaller caches, and their strips straddle lines
+        size //= 2
     found = []
     for left, right in pairwise(edges):
         most = size // (target.vectors(right - left) * vector_bytes)
         length = even_size(depth, min(most, sparse.LONGEST_STRIP) if skips else most, target.lanes)
-        found += [
-            (left, right - left, start, min(length, depth - start)) for start in range(0, depth, length)
-        ]
+        for start in range(0, depth, length):
+            found.append(Cut(left, right - left, start, min(length, depth - start)))
     return found
 
 

@@ -66,7 +66,12 @@ class NativeTrainer:
         is_small = sum(map(math.prod, variables.shapes)) * model.dtype.itemsize <= tuning.REPLICATED_BYTES
         may_replicate, cores = is_small and job.batch_size >= tuning.REPLICATED_BATCH, usable_cores()
         self.tasks = tuning.choose_tasks(job.threads, cores, self.step_seconds, exchanged)
-        if may_replicate and self.tasks == 1:
+        # A layer with a state, such as batch normalisation, makes threads meet more often.
+        if (
+            may_replicate
+            and self.tasks == 1
+            and not any(place.declared_state for place in model.single_layers)
+        ):
             seconds = self.step_seconds * tuning.REPLICATED_EAGERNESS
             self.tasks = tuning.choose_tasks(job.threads, cores, seconds, exchanged)
         self.leaves_a_core = job.threads is None and self.tasks < cores

@@ -35,6 +35,7 @@ PARTIAL_RATIO = 1.5  # threads sum a gradient over their own rows if its factors
 
 # Blocks of rows
 BLOCK_BYTES = 2**18  # of scratch values, inside a second-level cache
+GRADIENT_BLOCK_BYTES = 2**15  # of a large matrix's gradient, which is used at once, from a first-level cache
 MIN_PRODUCT_ROWS = 8  # a whole tile, for products that get one row from each image or sequence
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.
@@ -54,7 +55,6 @@ LARGE_BYTES = 2**19  # a larger factor is unlikely to be in cache, so its strips
 RECTIFIED_DENSITY = 0.5  # after a ReLU, and in the deltas that pass one
 WALK_LOADS, WALK_COST = 2, 24  # for each value beside its row of the strip, and for each row and strip
 SPARSE_STRIP_BYTES = 40 * 1024  # longer, to spread that cost: the result's rows need little room beside it
-ROWS_TO_REPAY_WORDS = 2
 
 # Compiling
 # LLVM optimises a routine that has this share of a step's work. Without that, a fused pass runs up to a fifth

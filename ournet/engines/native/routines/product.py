@@ -19,10 +19,11 @@ def tile_heights(target: Target, vectors: int) -> tuple[int, int]:
     return tallest, min(SUMS_IN_FLIGHT // vectors, tallest // 2)
 
 
-def product(code: Code, vectors: int, fetches: str | None) -> None:
+def product(code: Code, vectors: int, fetches: str | None, only_height: int) -> None:
+    """With `only_height`, A has just so many rows."""
     results, (tallest, shortest) = Results(code), tile_heights(code.target, vectors)
     strip, done, tiles = results.strip, Variable(code.integer(0)), Variable(code.integer(0))
-    for height, least in (tallest, tallest), (shortest, 1):
+    for height, least in [(only_height,) * 2] if only_height else [(tallest, tallest), (shortest, 1)]:
         with code.repeat(lambda least=least: done.get() + least <= strip.rows):  # type: ignore[misc]
             top, ahead = done.get(), None
             if fetches == NEXT_ROWS:  # each tile fetches as many values as it reads

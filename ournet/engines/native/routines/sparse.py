@@ -12,6 +12,7 @@ ROWS_AT_ONCE = 64
 
 
 def widest_panel(target: Target) -> int:
+    """For one row at a time."""
     return 14 if target.registers == 32 else 12
 
 
