@@ -80,6 +80,19 @@ def test_a_repeated_call_still_checks_tokens_and_labels(token, label):
             net.predict(x, engine="native")
 
 
+@pytest.mark.parametrize("shape", [(8,), (8, 1), (8, 4)])
+def test_a_repeated_call_takes_and_checks_each_batchs_sample_weights(shape):
+    case, rng = Case((nn.GRU(3, return_sequences=True), Dense(2)), (4, 2)), np.random.default_rng(0)
+    (x, y), nets = case.data(8), {engine: case.network() for engine in ("native", "numpy")}
+    for weights in (rng.random(shape), None, rng.integers(3, size=shape), rng.random(shape) > 0.5):
+        losses = [net.train_on_batch(x, y, weights, engine=engine) for engine, net in nets.items()]
+        np.testing.assert_allclose(*losses, rtol=0, atol=1e-10)
+    for bad in (-1, np.nan, np.inf):
+        with pytest.raises(ValueError, match="sample_weight has"):
+            nets["native"].train_on_batch(x, y, np.full(shape, bad), engine="native")
+    assert_same(*nets.values())
+
+
 def test_weights_that_were_read_do_not_change_with_later_steps():
     (x, y), net = REGRESSION.data(8), REGRESSION.network()
     net.train_on_batch(x, y, engine="native")

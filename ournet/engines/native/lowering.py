@@ -15,6 +15,7 @@ from ournet.engines.native.matmul import Products
 from ournet.engines.native.memory import Stream
 from ournet.engines.native.operations import Nest, Operation
 from ournet.engines.native.sparsity import rectified
+from ournet.engines.native.tables import Tables
 from ournet.engines.native.views import WHOLE, Buffer, Layout, View, compact_strides
 from ournet.engines.trace.graph import ELEMENTWISE, VIEWS, Node, Place
 from ournet.support.arrays import Array, Shape
@@ -28,6 +29,7 @@ class Lowering(Builder):
         self.products = Products(self)
         self.ends: list[Operation] = []
         self._views: dict[Node, View] = {}
+        self.tables = Tables(self.products, self._views)
         self._stacked: dict[Node, tuple[Node, int]] = {}
         self._stacks: dict[Node, View] = {}
         self._rectified: set[Node] = set()
@@ -198,40 +200,14 @@ class Lowering(Builder):
     def _matmul(self, node: Node, a: View, b: View) -> View:
         if node.inputs[0] in self._rectified:
             self.products.densities[a.buffer] = tuning.RECTIFIED_DENSITY
-        return self.products.matmul(a, b, node.shape, self._uses[_origin(node.inputs[1])])
+        uses = self._uses[_origin(node.inputs[1])]
+        return self.tables.reordered_product(node) or self.products.matmul(a, b, node.shape, uses)
 
     def _take(self, node: Node, table: View, indices: View) -> View:
-        table, indices = self._as_table(table), self._as_grid(indices)
-        batch_axis = 0 if indices.layout.batch_axis() == 0 else None
-        result = self.empty((*indices.shape, table.shape[1]), node.dtype, batch_axis, WHOLE, True)
-        strides = (0, 0, 0), (*indices.strides, 0), result.strides
-        nest = Nest.over(
-            result.shape, 0, result.layout.domain, (table.layout, indices.layout, result.layout), strides
-        )
-        return self.reshape(self.add("take", (table, indices), result, nest), node.shape)
+        return self.tables.take(table, indices, node.shape)
 
     def _add_at(self, node: Node, table: View, indices: View, values: View) -> View:
-        """Each thread goes through all the indices, and adds to its own rows of the table."""
-        table, indices = (
-            self.reshape(table, (node.shape[0], math.prod(node.shape[1:]))),
-            self._as_grid(indices),
-        )
-        values = self.in_rows(self.reshape(values, (*indices.shape, table.shape[1])))
-        result = self.empty(table.shape, node.dtype, None, None if table.shape[1] > 1 else WHOLE, True)
-        start = self.copy(table, result)
-        layouts = [view.layout for view in (start, indices, values, result)]
-        nest = Nest.over(
-            table.shape, 0, result.layout.domain, layouts, (result.strides, (0, 0), (0, 0), result.strides)
-        )
-        return self.reshape(self.add("add_at", (start, indices, values), result, nest), node.shape)
-
-    def _as_table(self, view: View) -> View:
-        return self.in_rows(self.reshape(view, (view.shape[0], math.prod(view.shape[1:]))))
-
-    def _as_grid(self, indices: View) -> View:
-        rows = indices.shape[0] if indices.shape else 1
-        grid = self.reshape(indices, (rows, math.prod(indices.shape) // rows))
-        return self.plain(grid) if grid.buffer.kind == "constant" else grid
+        return self.tables.reordered_add_at(node) or self.tables.add_at(table, indices, values)
 
 
 def _along(shape: Shape, axis: int, part: int | range) -> Place:

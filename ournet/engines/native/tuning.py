@@ -66,6 +66,9 @@ PASS_COST, LONG_COST = 6, 20  # of a pass's loads and stores, and of a function 
 MAX_DENSITY = 0.3  # beyond it, finding the values costs more than skipping the zeros saves
 MIN_SPARSE_WIDTH, MIN_SPARSE_OUTPUTS, MIN_SPARSE_BATCH = 64, 32, 64  # likewise below these
 
+# Products beside a lookup change their order if the table is this small, beside the batch and in itself.
+INDICES_PER_TABLE_ROW, SMALL_TABLE_ROWS = 4, 256
+
 # Predicting
 # Threads meet after each step, so quick rows get longer ones. Shorter ones compile faster.
 MAX_STEP_ROWS, LONG_STEP_SECONDS, MIN_STEP_ROWS = 8192, 4e-3, 32

@@ -7,9 +7,11 @@ def results(case, x, y, engine, dtype, **options):
     net = case.network(dtype)
     history = net.fit(x, y, engine=engine, **options)
     assert history.engine == engine
-    accuracy = [] if history.accuracy is None or dtype == "float32" else [history.accuracy]
+    measures = [] if history.accuracy is None or dtype == "float32" else [history.accuracy]
     predictions = [net.predict(rows, engine=engine, threads=options.get("threads")) for rows in (x, x[:1])]
-    return [history.loss, *accuracy, *net.variables.arrays(), *predictions]
+    scores = net.evaluate(x, y, sample_weight=options.get("sample_weight"), engine=engine)
+    measures.append(np.array(list(scores.values())[: 1 if dtype == "float32" else 2], dtype))
+    return [history.loss, *measures, *net.variables.arrays(), *predictions]
 
 
 def assert_engines_agree(case, x, y, dtype="float64", **options):
