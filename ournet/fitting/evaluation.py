@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ournet.checks.settings import is_built_in
-from ournet.data.reading import Data
+from ournet.data.reading import Data, Rows
 from ournet.engines.choice import Engines
-from ournet.engines.outputs import FOR_LOSS
+from ournet.engines.outputs import FOR_LOSS, scores_of
 from ournet.fitting.measuring import Metrics, measure
 from ournet.layers import Embedding, Layer
 from ournet.layers.base import DropsMask, Mask
 from ournet.losses import ClassLoss
 from ournet.model.variables import Variables
-from ournet.scoring import Batch, as_target, mean_score, row_scores, what_counts
+from ournet.scoring import Batch, mean_score, what_counts
 from ournet.step import infer
 from ournet.support.arrays import Array
 from ournet.support.trees import leaves
@@ -26,9 +26,6 @@ def evaluate(
     metrics: Metrics | None = None,
 ) -> dict[str, float]:  # fmt: skip
     model, loss = engines.model, engines.model.trained_loss
-    # A user's loss may not be traceable, or may set rows against each other.
-    is_traced, has_classes = is_built_in(type(loss)), isinstance(loss, ClassLoss)
-    wanted = FOR_LOSS._replace(target_shape=data.y.shape) if is_traced else FOR_LOSS
     count = total = scored_steps = right = 0.0
     outputs: list[Array] = []
     counts: list[Any] = []
@@ -36,31 +33,44 @@ def evaluate(
         rows = data.rows(part)
         x = data.x.part(rows)
         batch = Batch(x.source, data.y[rows], None if data.weights is None else data.weights[rows])
-        output, *others = engines.predict(variables, x, engine, threads, wanted, *[batch.y] * is_traced)
-        masks = len(others) - is_traced * (1 + has_classes)
-        mask, each = others[:masks], others[masks:]
-        counted = what_counts(loss, batch.y, mask[0] > 0 if mask else None)
+        output, mask, losses, *correct = _forward(engines, variables, x, batch.y, engine, threads)
+        counted = what_counts(loss, batch.y, mask)
         if metrics:
             outputs.append(output)
             counts.append(counted)
         if counted is not None and not counted.any():
             continue
-        each = each or row_scores(loss, output, as_target(loss, batch.y, output))
-        scored = mean_score(loss, batch, counted, *each)
+        scored = mean_score(loss, batch, counted, losses, *correct)
         count, total = count + float(scored.count), total + float(scored.loss) * float(scored.count)
-        if has_classes:
-            correct = each[1] if counted is None else each[1][counted]
-            scored_steps, right = scored_steps + correct.size, right + float(correct.sum(dtype=float))
+        if correct:
+            judged = correct[0] if counted is None else correct[0][counted]
+            scored_steps, right = scored_steps + judged.size, right + float(judged.sum(dtype=float))
     params = leaves(variables.params)
     scores = {
         "loss": total / (count or 1) + float(sum(rule.value(params[at]) for at, rule in model.penalties))
     }
-    if has_classes:
+    if isinstance(loss, ClassLoss):
         scores["accuracy"] = right / (scored_steps or 1)
     if metrics:
         everywhere = None if counts[0] is None else np.concatenate(counts)
         scores |= measure(metrics, model, data, data.rows(slice(None)), np.concatenate(outputs), everywhere)
     return scores
+
+
+def _forward(
+    engines: Engines, variables: Variables, x: Rows, y: Array, engine: str, threads: int | None
+) -> list[Any]:
+    """What the loss takes, the mask or None, and the `row_scores`."""
+    model = engines.model
+    if is_built_in(type(model.trained_loss)):
+        wanted = FOR_LOSS._replace(target_shape=y.shape[1:])
+        output, *others = engines.predict(variables, x, engine, threads, wanted, y)
+        count = 2 if isinstance(model.trained_loss, ClassLoss) else 1
+        scores, masks = others[:count], others[count:]
+    else:  # a user's loss may not be traceable, or may set rows against each other
+        output, *masks = engines.predict(variables, x, engine, threads, FOR_LOSS)
+        scores = scores_of(model, output, y)
+    return [output, masks[0] > 0 if masks else None, *scores]
 
 
 def counted_steps(engines: Engines, variables: Variables, data: Data) -> Mask:

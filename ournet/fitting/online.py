@@ -100,7 +100,8 @@ class Stepper:
 
     def repeat(self, net: Learner, x: Any, y: Any, weights: Any, engine: str, threads: Any) -> Array | None:
         """The shortest way, for arrays like those of an earlier native step. None leaves it to `step`."""
-        found = self.compiled.get(_key(x, y, weights, threads)) if may_be_quick(engine, threads) else None
+        key = _key(x, y, weights, threads)
+        found = self.compiled.get(key) if key and may_be_quick(engine, threads) else None
         if found is None or x.dtype.kind not in "fiu" or y.dtype.kind not in "fiub":
             return None
         engines, compiled = found

@@ -124,7 +124,7 @@ class Builder:
             into = result.sliced(place)
             if adds and ground is not None:
                 ground = self.map("add", (into.after(ground.source), piece), into.shape, dtype, into)
-            elif (piece.buffer, piece.offset) == (into.buffer, into.offset):
+            elif (piece.buffer, piece.offset) == (into.buffer, into.offset):  # it was made in its place
                 written.append(piece)
             else:
                 written.append(

@@ -58,7 +58,7 @@ class CallWriter:
         calls = getattr(self, f"_{operation.kind}")(operation, block, target)
         if target is self.target:
             return calls
-        return [((for_values, itemsize, *what), list(args)) for what, args in calls]
+        return [((for_values, itemsize, *what), tuple(args)) for what, args in calls]
 
     def _fused(self, run: Pass, block: Block) -> list[Call]:
         if run not in self._described:
@@ -96,7 +96,7 @@ class CallWriter:
         )
         factors = Factors(
             a, b, c, (a_strides[0], a_strides[1]), b_stride, c_strides[0], rows, depth, width, transposed,
-            d, d_stride, operation.detail.skips_zeros, operation.detail.density, b_bytes,
+            d, d_stride, operation.detail.is_finite, operation.detail.density, b_bytes,
             _follows_long_load(operation),
         )  # fmt: skip
         if not stacks:

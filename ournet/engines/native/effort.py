@@ -8,6 +8,7 @@ from collections import Counter
 from ournet.engines.native import tuning
 from ournet.engines.native.jit import Call, Routine, as_written
 from ournet.engines.native.routines.fused import fused
+from ournet.engines.native.routines.transposing import transpose
 from ournet.engines.native.routines.vector_math import LONG_FUNCTIONS
 from ournet.engines.native.schedule import Pass
 from ournet.engines.native.target import Target
@@ -32,4 +33,6 @@ class Effort:
 
     def version(self, routine: Routine) -> Routine:
         least = tuning.OPTIMISED_PASS_SHARE if routine[0] is fused else tuning.OPTIMISED_SHARE
-        return routine if self._work[routine] >= least * self._work.total() else (as_written, *routine)
+        # A transposition is all shuffles, which optimising does not speed up.
+        repays = self._work[routine] >= least * self._work.total() and transpose not in routine
+        return routine if repays else (as_written, *routine)

@@ -39,7 +39,7 @@ class Exchange:
             if (buffer := run.operations[0].output.buffer).kind == "partial":
                 starts[buffer] = self._size
                 self._size = self._ends[run] = self._size + -(-buffer.size // CACHE_LINE) * CACHE_LINE
-        bases = [memory.reserve(self._size) for _ in range(2 * bool(starts))]
+        bases = [memory.reserve(self._size), memory.reserve(self._size)] if starts else []
         self._threads = list(map(Progress, bases, bases[::-1]))
         self.addresses: dict[tuple[Buffer, int], int] = {
             (buffer, shard): base + start
@@ -61,7 +61,8 @@ class Exchange:
         routine, strip = call
         if not isinstance(strip, Strip):
             return call
-        size = strip.rows * strip.length * routine[1] // tuning.FETCH_SPACING * CACHE_LINE
+        _, vectors, *_ = routine
+        size = strip.rows * strip.length * vectors // tuning.FETCH_SPACING * CACHE_LINE
         if writes := progress.fetched >= progress.finished:
             base, start = progress.own, progress.claimed
             progress.claimed = end = min(start + size, self._size)

@@ -84,14 +84,17 @@ class Lowering(Builder):
             each.nest.domain.batched for each in sums
         )
 
-    def lower(self, nodes: list[Node], results: list[Node], inputs: Mapping[Any, View]) -> None:
+    def lower(
+        self, nodes: list[Node], results: list[Node], inputs: Mapping[Any, View], is_exact: bool = False
+    ) -> None:
+        """If `is_exact`, no product skips an activation's zeros, which could hide an infinity."""
         self._readers.update([*results, *(source for node in nodes for source in node.inputs)])
         self._uses.update(_origin(node.inputs[1]) for node in nodes if node.op == "matmul")
         stacks = (
             node for node in nodes if node.op == "stack" and math.prod(node.shape[node.detail + 1 :]) > 1
         )
         self._stacked = {piece: (stack, at) for stack in stacks for at, piece in enumerate(stack.inputs)}
-        views, self._rectified = self._views, rectified(nodes)
+        views, self._rectified = self._views, set() if is_exact else rectified(nodes)
         for node in nodes:
             if node.op == "input":
                 views[node] = inputs[node.detail]

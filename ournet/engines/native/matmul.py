@@ -18,7 +18,7 @@ ROWS, DEPTH, COLUMNS = -3, -2, -1  # a product's last three loops
 
 class Product(NamedTuple):
     density: float  # as in `Factors`
-    skips_zeros: bool  # whether it may: the right factor must be finite
+    is_finite: bool  # the right factor, for certain
 
 
 def turned(matrix: View) -> View:
@@ -115,7 +115,8 @@ class Products:
         )
         # A skipped zero would hide an infinity. Weights have none, and a gradient's shows in others too.
         is_finite = b.buffer.kind == "variable"
-        density = self.densities.get(a.buffer, 1) if is_finite or b.layout.batch_axis() == 0 else 1
+        is_gradient = len(b.shape) == 2 and b.layout.batch_axis() == 0
+        density = self.densities.get(a.buffer, 1) if is_finite or is_gradient else 1
         return self.builder.add("product", (a, b, *addend), result, nest, Product(density, is_finite))
 
     def _partial(self, a: View, b: View, shape: Shape, domain: Domain) -> View:

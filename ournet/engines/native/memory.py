@@ -10,7 +10,7 @@ from ournet.engines.native.target import CACHE_LINE
 from ournet.engines.native.tuning import GAP_BYTES, SLAB_BYTES
 from ournet.support.arrays import Array, Shape
 
-OVERRUN_BYTES = 8 * CACHE_LINE  # routines read whole vectors, so a little past a buffer's end
+OVERRUN_BYTES = 8 * CACHE_LINE  # routines read up to 64 values at once, so a little past a buffer's end
 
 
 class Memory:

@@ -149,11 +149,11 @@ class NativePredictor:
         inputs = self.variables.views(lowering, with_slots=False)
         for number, (shape, stream) in enumerate(zip(shapes, self.streams, strict=False)):
             inputs[DATA, number] = lowering.load(stream, (rows, *shape), "load" if number else "load_checked")
-        lowering.lower(nodes, results, inputs)
+        self.is_exact = needs_exact_arithmetic(self.model, nodes)
+        lowering.lower(nodes, results, inputs, self.is_exact)
         lowering.ends.append(inputs[DATA, 0].source)  # it looks for NaN, even if no layer reads x
         for node, stream in zip(results, self.streams[len(shapes) :], strict=True):
             lowering.store(node, stream)
-        self.is_exact = needs_exact_arithmetic(self.model, nodes)
         return lowering
 
     def quick(self, like: Variables, rows: int, threads: int | None) -> Quick | None:

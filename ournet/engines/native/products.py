@@ -31,7 +31,7 @@ class Factors(NamedTuple):
     transposed: bool
     d: int  # 0 for none; it may be C
     d_stride: int
-    may_skip: bool  # the zeros of A, since B is finite
+    is_finite: bool  # B, so that one row may skip its zeros
     density: float  # the share of A's values that are expected not to be zero, if they may be skipped
     b_bytes: int  # that may have to come from beyond the cache
     streams_a: bool  # whether the rows that will be the next A follow these in main memory
@@ -39,13 +39,13 @@ class Factors(NamedTuple):
 
 def product_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
     a, b, c, a_strides, b_stride, c_stride, rows, depth, width, transposed, *_ = factors
-    skips = factors.may_skip and a_strides[1] == 1 and min(depth, width) >= tuning.SKIPPING_SIZE
+    skips = factors.is_finite and a_strides[1] == 1 and min(depth, width) >= tuning.SKIPPING_SIZE
     is_thin = target.vectors(width) <= tuning.THIN_VECTORS and depth >= tuning.THIN_DEPTH
     is_one_row = (
         rows == 1 and not transposed and (skips or is_thin or not a_strides[1]) and factors.d in (0, c)
     )
     if is_one_row and not factors.d:
-        yield (copies.fill,), [c, (rows - 1) * c_stride + width, 0]
+        yield (copies.fill,), [c, width, 0]
     if is_one_row:
         for start in range(0, depth, one_row.MAX_DEPTH):
             offset, length = start * target.itemsize, min(depth - start, one_row.MAX_DEPTH)
@@ -99,7 +99,7 @@ def _strip_calls(target: Target, factors: Factors, room: int) -> Iterator[Call]:
             yield (copy,), [source, room, b_row, stride, *shape]
             source = room
         routine, (following, *following_shape) = _routine(target, factors, cut, skips), stored(next_cut)
-        if routine[2] == strips.NEXT_ROWS:
+        if strips.NEXT_ROWS in routine:
             following, following_shape = room - CACHE_LINE, [rows, cut.start]
         panel = c + size * cut.column
         addend, addend_row = (panel, c_row) if cut.start else (d and d + size * cut.column, d_row)
@@ -135,7 +135,7 @@ def _skipping_pays(target: Target, factors: Factors) -> bool:
 def _cuts(target: Target, depth: int, width: int, skips: bool, is_one_row: bool) -> list[Cut]:
     """Strips of nearly equal size, panel by panel."""
     vector_bytes, count = target.lanes * target.itemsize, target.vectors(width)
-    panels = -(-count // (sparse if skips or is_one_row else product).widest_panel(target))
+    panels = -(-count // (strips.widest_row if skips or is_one_row else product.widest_panel)(target))
     edges = [min(-(-count * panel // panels) * target.lanes, width) for panel in range(panels + 1)]
     size = tuning.SPARSE_STRIP_BYTES if skips else tuning.STRIP_BYTES
     if vector_bytes < CACHE_LINE:  # such CPUs tend to have smaller caches, and their strips straddle lines

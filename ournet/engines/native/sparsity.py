@@ -38,17 +38,14 @@ def constant_row(model: Model, x: Rows, batch_size: int) -> Array | None:
 
 def rectified(nodes: list[Node]) -> set[Node]:
     """Those that are zero wherever some array is negative, as after a ReLU and in its derivative."""
-    found = set()
+    found: set[Node] = set()
     for node in nodes:
         if node.op in ("maximum", "greater"):
             is_found = node.inputs[1].op == "constant" and not node.inputs[1].detail.any()
+        elif node.op in (*VIEWS, "cast", "divide", "pad"):
+            is_found = node.inputs[0] in found
         else:
-            keeps = (
-                node.inputs
-                if node.op == "multiply"
-                else node.inputs[: node.op in (*VIEWS, "cast", "divide", "pad")]
-            )
-            is_found = any(source in found for source in keeps)
+            is_found = node.op == "multiply" and not found.isdisjoint(node.inputs)
         if is_found:
             found.add(node)
     return found

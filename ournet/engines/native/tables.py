@@ -56,6 +56,10 @@ class Tables:
             return None
         table, indices = lookup.inputs
         if is_turned:
+            if (
+                table.op != "input"
+            ):  # weights are finite; a row that nothing looks up would else spoil the sum
+                return None
             totals = self._total_by_index(indices, right, table.shape[0])
             return self.products.matmul(turned(self.views[table]), totals, node.shape)
         product = self.products.matmul(self.views[table], self.views[right], (table.shape[0], node.shape[1]))

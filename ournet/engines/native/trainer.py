@@ -171,11 +171,11 @@ class NativeTrainer:
         stored += [(output, self.output_stream)] * job.keeps_outputs
         results = [*(node for node, _ in stored), *(node for _, node in changes)]
         nodes = graph.needed_for(results)
-        lowering.lower(nodes, results, inputs)
+        self.is_exact = needs_exact_arithmetic(self.model, nodes)
+        lowering.lower(nodes, results, inputs, self.is_exact)
         for node, stream in stored:
             lowering.store(node, stream)
         lowering.assign(changes)
-        self.is_exact = needs_exact_arithmetic(self.model, nodes)
         return Program(lowering, self.is_exact, self.variables.fault_address)
 
 

@@ -25,7 +25,7 @@ def padding_seconds(target: Target, model: Model) -> float:
 
 
 def needs_exact_arithmetic(model: Model, nodes: list[Node]) -> bool:
-    """Whether denormal numbers must be kept, and products rounded before they are added.
+    """Whether denormal numbers must be kept, products rounded before they are added, and no zero skipped.
 
     The built-in parts are known to do without, unless a setting is itself denormal. A user's may not.
     """

@@ -77,7 +77,7 @@ MANY_CALLS = 2000  # a model with more, such as a long sequence's, is compiled f
 STAGED_VALUES = 2**15  # copying up to this many costs less than telling the code where they lie
 
 # Memory
-ROOM_BYTES = max(STRIP_BYTES, SPARSE_STRIP_BYTES)
+ROOM_BYTES = max(STRIP_BYTES, SPARSE_STRIP_BYTES)  # at least a vector's length of the widest panel's rows
 GAP_BYTES = 2**14  # the CPU's prefetcher runs past a buffer's end, and would take another thread's lines
 SLAB_BYTES = 2**22  # from this size, NumPy asks the system for huge pages
 

@@ -117,3 +117,37 @@ def test_products_beside_a_small_table(name, tokens, threads):
 def test_only_a_small_table_gets_its_gradient_from_a_product(tokens, scatters):
     case = Case((nn.Embedding(tokens, 6), nn.GRU(5)), (5,))
     assert calls(case, np.zeros((40, 5)), np.zeros((40, 5)), 40, copies.add_at) == scatters
+
+
+class RectifiedTimesReciprocal(nn.Activation):
+    pure = True
+
+    def function(self, x):
+        return x + (np.maximum(x[:, :32], 0).T @ (1 / x)).sum(axis=0)
+
+
+def test_a_users_product_meets_infinity_beside_a_zero():
+    x = np.random.default_rng(0).standard_normal((64, 128))
+    x[3, :32], x[3, 40] = -1, 0
+    with np.errstate(all="ignore"):
+        found = nn.Network([RectifiedTimesReciprocal()], 128).predict(x, engine="native")
+    assert np.isnan(found[:, 40]).all() and np.isfinite(np.delete(found, 40, axis=1)).all()
+
+
+class UnitEmbedding(nn.Embedding):
+    pure = True
+
+    def forward(self, x, params, mode):
+        return super().forward(x, (params[0] / np.linalg.norm(params[0], axis=1, keepdims=True),), mode)
+
+
+def test_a_row_that_nothing_looks_up_may_be_nan():
+    rng, found = np.random.default_rng(0), []
+    x, y = rng.integers(1, 5, (48, 6)), rng.standard_normal((48, 6, 3))
+    for engine in ("native", "numpy"):
+        net = Case((UnitEmbedding(5, 4), Dense(3)), (6,)).network("float64")
+        table, *others = net.get_weights()
+        net.set_weights([table * (np.arange(5) > 0)[:, None], *others])
+        net.fit(x, y, batch_size=24, epochs=2, engine=engine)
+        found.append(net.get_weights()[1])
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-10)

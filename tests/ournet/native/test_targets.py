@@ -8,8 +8,10 @@ import pytest
 import ournet as nn
 from ournet import Dense
 from ournet.engines.native import jit, program, target
-from ournet.engines.native.routines.copies import keep, transfer
+from ournet.engines.native.routines.copies import add_at, keep, transfer
 from ournet.engines.native.routines.one_row import row_product
+from ournet.engines.native.routines.sparse import sparse_product
+from ournet.engines.native.routines.strips import NEXT_STRIP, copy_strip
 from ournet.engines.native.routines.transposing import dot_products
 from ournet.engines.native.target import Cpu, Target
 from tests.cases import CASES, Case
@@ -50,7 +52,8 @@ def test_older_x86_code_gives_the_same_results(monkeypatch, name, features, dtyp
     for case in (SPARSE, IMAGES, TEXT):
         assert_engines_agree(case, *data(case), dtype, batch_size=80, steps=3, threads=2)
     wide = Case((Dense(99, "relu"), Dense(101), Dense(1)), (130,))
-    assert_engines_agree(wide, *data(wide), dtype, batch_size=1, steps=3)
+    for batch_size in (1, 70):
+        assert_engines_agree(wide, *data(wide), dtype, batch_size=batch_size, steps=3)
     with pytest.raises(ValueError, match="NaN, infinity"):
         wide.network(dtype).predict(np.array([[0] * 129 + [np.inf]]), engine="native")
 
@@ -70,9 +73,10 @@ def test_every_routine_compiles_without_library_calls(monkeypatch, cpu, present,
     routines = {}
     for case in (SPARSE, IMAGES, TEXT):
         routines.update(dict.fromkeys(routines_of(case.network("float32"), *data(case), 80, 2)))
-    expected = {"product", "sparse_product", "fused", "take", "add_at", "transpose", "work"}
+    expected = {"product", "sparse_product", "fused", "take", "transpose", "work"}
     assert {part.__name__ for routine in routines for part in routine if callable(part)} >= expected
     routines[row_product, True] = routines[dot_products,] = routines[keep,] = None
+    routines[add_at,] = routines[copy_strip,] = routines[sparse_product, 3, NEXT_STRIP, True] = None
     routines[transfer, "load_checked", 0] = routines[transfer, "load_checked", 3] = None
     named = {f"routine{number}": routine for number, routine in enumerate(routines)}
     assembly = jit.machine(cpu).emit_assembly(jit.build_module(Target.of(cpu, np.float32), named))

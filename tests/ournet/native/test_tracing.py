@@ -187,3 +187,9 @@ class Keeps(nn.Layer):
 def test_an_array_may_be_joined_from_pieces_that_threads_share_and_that_they_repeat(function):
     case = Case((Keeps(function),), (3,))
     assert_engines_agree(case, *case.data(16), steps=2, threads=3)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "native"])
+def test_an_output_of_truth_values_is_scored_as_numbers(engine):
+    net = Network([Apply(lambda x: x > 0)], 1, nn.BinaryCrossEntropy())
+    assert net.evaluate([[1], [-1], [2], [3]], [1, 0, 0, 1], engine=engine)["accuracy"] == 0.75

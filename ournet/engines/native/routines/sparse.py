@@ -5,15 +5,10 @@ A is stored like any matrix. Comparing a row's values for one strip with zero gi
 
 from ournet.engines.native.ir import Code, Value, Variable
 from ournet.engines.native.routines.strips import NEXT_STRIP, Results, Strip
-from ournet.engines.native.target import CACHE_LINE, Target
+from ournet.engines.native.target import CACHE_LINE
 
 LONGEST_STRIP = 64  # the bits of a word
 ROWS_AT_ONCE = 64
-
-
-def widest_panel(target: Target) -> int:
-    """For one row at a time."""
-    return 14 if target.registers == 32 else 12
 
 
 def sparse_product(code: Code, vectors: int, fetches: str | None, a_is_turned: bool) -> None:

@@ -7,9 +7,14 @@ from typing import Any, NamedTuple
 
 from ournet.engines.native import tuning
 from ournet.engines.native.ir import Code, Value, Variable
-from ournet.engines.native.target import CACHE_LINE
+from ournet.engines.native.target import CACHE_LINE, Target
 
 NEXT_STRIP, NEXT_ROWS = "of B", "of A"  # what a product may fetch from memory while it computes
+
+
+def widest_row(target: Target) -> int:
+    """In vectors, for a routine that keeps the sums of only one row in registers."""
+    return 14 if target.registers == 32 else 12
 
 
 class Strip(NamedTuple):
@@ -20,12 +25,14 @@ class Strip(NamedTuple):
     c: Any
     d: Any  # or 0
     following: Any  # the next strip or, for NEXT_ROWS, a word with their address
-    a_row: Any  # this and the next five are strides
+    # Strides, in values.
+    a_row: Any
     a_depth: Any
     b_row: Any
     c_row: Any
     d_row: Any
     following_row: Any
+    # Sizes.
     rows: Any
     length: Any
     following_rows: Any

@@ -10,7 +10,7 @@ def transpose(code: Code) -> None:
 
     It works in squares of one vector's width. Past the last row, that row stands in, for values never used.
     """
-    lanes, code.is_optimised = code.target.lanes, False  # it would be no faster
+    lanes = code.target.lanes
     source, room = code.read(2, "ptr")
     stride, room_stride, rows, columns = code.read(4)
     with code.loop(rows, lanes) as row, code.loop(columns, lanes) as k:
