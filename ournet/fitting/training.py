@@ -25,7 +25,7 @@ from ournet.losses import ClassLoss
 # A chunk's length follows the clock, but has no effect on the result.
 CHUNK_SECONDS = 0.05
 MAX_CHUNK_SECONDS = 0.6
-SECONDS_PER_CHECKED_VALUE = 1e-7  # large models run longer chunks, since each ends with a copy and a check
+SECONDS_PER_CHECKED_VALUE = 4e-7  # large models run longer chunks, since each ends with a copy and a check
 MAX_CHUNK_STEPS = 2**14
 MAX_CHUNK_ROWS = 2**19
 AHEAD_ROWS = 2**14  # in a chunk, to repay starting a thread

@@ -30,8 +30,8 @@ class Lowering(Builder):
         self.ends: list[Operation] = []
         self._views: dict[Node, View] = {}
         self.tables = Tables(self.products, self._views)
-        self._stacked: dict[Node, tuple[Node, int]] = {}
-        self._stacks: dict[Node, View] = {}
+        self._stacked: dict[Node, tuple[Node, int]] = {}  # a piece's stack, and its position there
+        self._stacks: dict[Node, View] = {}  # those whose memory was set aside early
         self._rectified: set[Node] = set()
         self._readers: Counter[Node] = Counter()
         self._uses: Counter[tuple[Node, Shape]] = Counter()  # as a right factor, apart from views
@@ -51,7 +51,7 @@ class Lowering(Builder):
         if constant_row is not None:
             varying = self._transfer("load_sparse", stream, shape[0], self.constant(constant_row))
             self.products.sparse[flat.buffer] = flat, varying, constant_row
-            self.products.densities[varying.buffer] = tuning.MAX_DENSITY
+            self.products.densities[varying.buffer] = tuning.SPARSE_INPUT_DENSITY
         return self.reshape(flat, shape)
 
     def _transfer(self, action: str, stream: Stream, rows: int, *inputs: View) -> View:
@@ -166,7 +166,7 @@ class Lowering(Builder):
         return self.assemble(node.shape, placed, result=self._place_in_stack(node, placed))
 
     def _place_in_stack(self, node: Node, pieces: list[tuple[Place, View]]) -> View | None:
-        """An array that is put together only to be stacked is put together where the stack will hold it."""
+        """An array that will be stacked is put together where the stack holds it, which saves a copy."""
         stack, position = self._stacked.get(node, (None, 0))
         if stack is None or not stack.detail or self.batch_axis(node.shape, pieces) != 0:
             return None

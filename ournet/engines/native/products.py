@@ -135,7 +135,7 @@ def _skipping_pays(target: Target, factors: Factors) -> bool:
 def _cuts(target: Target, depth: int, width: int, skips: bool, is_one_row: bool) -> list[Cut]:
     """Strips of nearly equal size, panel by panel."""
     vector_bytes, count = target.lanes * target.itemsize, target.vectors(width)
-    panels = -(-count // (strips.widest_row if skips or is_one_row else product.widest_panel)(target))
+    panels = -(-count // (strips.WIDEST_ROW if skips or is_one_row else product.widest_panel(target)))
     edges = [min(-(-count * panel // panels) * target.lanes, width) for panel in range(panels + 1)]
     size = tuning.SPARSE_STRIP_BYTES if skips else tuning.STRIP_BYTES
     if vector_bytes < CACHE_LINE:  # such CPUs tend to have smaller caches, and their strips straddle lines

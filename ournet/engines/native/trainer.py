@@ -67,11 +67,8 @@ class NativeTrainer:
         may_replicate, cores = is_small and job.batch_size >= tuning.REPLICATED_BATCH, usable_cores()
         self.tasks = tuning.choose_tasks(job.threads, cores, self.step_seconds, exchanged)
         # A layer with a state, such as batch normalisation, makes threads meet more often.
-        if (
-            may_replicate
-            and self.tasks == 1
-            and not any(place.declared_state for place in model.single_layers)
-        ):
+        has_state = any(place.declared_state for place in model.single_layers)
+        if self.tasks == 1 and may_replicate and not has_state:
             seconds = self.step_seconds * tuning.REPLICATED_EAGERNESS
             self.tasks = tuning.choose_tasks(job.threads, cores, seconds, exchanged)
         self.leaves_a_core = job.threads is None and self.tasks < cores

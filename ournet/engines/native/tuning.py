@@ -64,6 +64,7 @@ PASS_COST, LONG_COST = 6, 20  # of a pass's loads and stores, and of a function 
 
 # Sparse input
 MAX_DENSITY = 0.3  # beyond it, finding the values costs more than skipping the zeros saves
+SPARSE_INPUT_DENSITY = MAX_DENSITY / 2  # what its products reckon with
 MIN_SPARSE_WIDTH, MIN_SPARSE_OUTPUTS, MIN_SPARSE_BATCH = 64, 32, 64  # likewise below these
 
 # Products beside a lookup change their order if the table is this small, beside the batch and in itself.

@@ -7,14 +7,10 @@ from typing import Any, NamedTuple
 
 from ournet.engines.native import tuning
 from ournet.engines.native.ir import Code, Value, Variable
-from ournet.engines.native.target import CACHE_LINE, Target
+from ournet.engines.native.target import CACHE_LINE
 
+WIDEST_ROW = 14  # in vectors, where the registers hold the sums of only one row. Some CPUs have 16
 NEXT_STRIP, NEXT_ROWS = "of B", "of A"  # what a product may fetch from memory while it computes
-
-
-def widest_row(target: Target) -> int:
-    """In vectors, for a routine that keeps the sums of only one row in registers."""
-    return 14 if target.registers == 32 else 12
 
 
 class Strip(NamedTuple):
