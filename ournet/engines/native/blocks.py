@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 
 from ournet.engines.native import tuning
 from ournet.engines.native.builder import Builder
@@ -24,8 +25,12 @@ def block_size(builder: Builder, group: Group, scratch_bytes: int) -> int:
     if products:
         factors = sum(buffer.size for buffer in {each.inputs[1].buffer for each in products})
         rows = next(rows for limit, rows in tuning.ROWS_FOR_FACTORS if factors <= limit)
-        inners = sorted(each.nest.sizes[-3] // group.domain.extent for each in products)  # rows for each
-        size = max(size, rows // inners[len(inners) // 2], -(-tuning.MIN_PRODUCT_ROWS // inners[0]))
+        work: Counter[int] = Counter()  # by the rows that a product has for each step along the domain
+        for each in products:
+            work[each.nest.sizes[-3] // group.domain.extent] += math.prod(each.nest.sizes)
+        # The dense layers after a convolution do too little to make its blocks outgrow the cache.
+        inner = min(count for count in work if work[count] >= tuning.MAIN_SHARE * max(work.values()))
+        size = max(size, rows // inner, -(-tuning.MIN_PRODUCT_ROWS // min(work)))
     return even_size(max(stop - start for start, stop in shards), size, builder.unit(group.domain))
 
 

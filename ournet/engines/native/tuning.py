@@ -40,6 +40,7 @@ MIN_PRODUCT_ROWS = 8  # a whole tile, for products that get one row from each im
 # Each block goes once through its products' other factors. The farther off those lie, by their total bytes,
 # the more rows a block needs.
 ROWS_FOR_FACTORS = ((2**15, 16), (2**19, 96), (2**21, 192), (math.inf, 384))
+MAIN_SHARE = 0.4  # of the busiest kind of product's work, for another kind to have a say in that
 MAX_PASS_OPERATIONS = 256  # LLVM's time grows much faster than the length of a loop's body
 
 # Within a product

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ournet as nn
-from ournet.engines.native import trainer
+from ournet.engines.native import program, trainer, tuning
 from ournet.engines.native.lowering import Lowering
 from ournet.engines.native.memory import Stream
 from ournet.engines.native.schedule import Schedule, is_stored
@@ -124,3 +124,19 @@ def test_a_loop_over_time_has_no_barrier_in_it(monkeypatch, kind, units, batch_s
 def test_a_small_dense_network_trains_in_two_phases_at_any_depth(monkeypatch, depth):
     case = Case((*[nn.Dense(20, "relu")] * depth, nn.Dense(1)), optimizer=nn.Adam())
     assert len(training_schedule(monkeypatch, case, 64).phases) == 2
+
+
+@pytest.mark.parametrize("dense_layers", [1, 5])
+def test_dense_layers_after_a_convolution_leave_its_blocks_small(monkeypatch, dense_layers):
+    sizes, block_size = [], program.block_size
+
+    def noting(builder, group, scratch_bytes):
+        size = block_size(builder, group, scratch_bytes)
+        sizes.extend([size] * (group.domain.batched and scratch_bytes > 20_000))
+        return size
+
+    monkeypatch.setattr(program, "block_size", noting)
+    images = nn.Conv2D(16, 5), nn.MaxPooling2D(6), nn.Flatten()
+    case = Case((*images, *[nn.Dense(20, "relu")] * dense_layers), (28, 28, 1))
+    routines_of(case.network("float32"), *case.data(128), 128, 2)
+    assert sizes and max(sizes) <= tuning.MIN_PRODUCT_ROWS
