@@ -20,7 +20,7 @@ class Effort:
         self._work: Counter[Routine] = Counter()  # in operations on a vector
 
     def count(self, run: Pass, calls: list[Call]) -> None:
-        """The work of a whole pass goes to the routines that any one of its blocks calls."""
+        """The work of a whole pass goes to the routines that one of its blocks calls."""
         if calls:
             first, (*outer, width) = run.operations[0], run.operations[0].nest.sizes
             long = sum(each.kind == "map" and each.detail[0] in LONG_FUNCTIONS for each in run.operations)

@@ -87,7 +87,7 @@ class Writer:
                     for run in group.passes:
                         calls = list(self.calls.calls(run, block))
                         tasks[task] += exchange.with_errands(task, run, calls, block.stop == stop)
-                        if (first, task) == (0, work[0][0]):
+                        if block.is_first:  # of each shard, since one with a row more may call other routines
                             self.effort.count(run, calls)
         return tasks
 

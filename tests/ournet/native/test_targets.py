@@ -10,6 +10,7 @@ from ournet import Dense
 from ournet.engines.native import jit, program, target
 from ournet.engines.native.routines.copies import add_at, keep, transfer
 from ournet.engines.native.routines.one_row import row_product
+from ournet.engines.native.routines.product import product
 from ournet.engines.native.routines.sparse import sparse_product
 from ournet.engines.native.routines.strips import NEXT_STRIP, copy_strip
 from ournet.engines.native.routines.transposing import dot_products
@@ -85,3 +86,12 @@ def test_every_routine_compiles_without_library_calls(monkeypatch, cpu, present,
     lines = [line.split() for line in assembly.splitlines()]
     assert not [line for line in lines if line[:1] in (["bl"], ["callq"]) and not line[1].startswith("*")]
     assert not [line for line in lines if line[:1] == ["movabsq"] and line[1][1].isalpha()]
+
+
+def test_each_threads_busy_routines_are_optimised_when_their_rows_differ(monkeypatch):
+    cpu = Cpu("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx2,+fma,+avx512f")
+    monkeypatch.setattr(target, "host_cpu", lambda: cpu)
+    monkeypatch.setattr(program, "addresses", lambda target, routines: dict.fromkeys(routines, 0))
+    case = Case((nn.LSTM(64), Dense(1)), (30, 4))
+    routines = routines_of(case.network("float32"), *case.data(11), 11, 2)
+    assert {(product, 4, None, 5), (product, 4, None, 6)} <= set(routines)
