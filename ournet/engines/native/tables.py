@@ -55,15 +55,15 @@ class Tables:
         if lookup.op != "take" or len(node.shape) != 2 or not _is_small(*lookup.inputs):
             return None
         table, indices = lookup.inputs
-        if is_turned:
-            if (
-                table.op != "input"
-            ):  # weights are finite; a row that nothing looks up would else spoil the sum
-                return None
-            totals = self._total_by_index(indices, right, table.shape[0])
-            return self.products.matmul(turned(self.views[table]), totals, node.shape)
-        product = self.products.matmul(self.views[table], self.views[right], (table.shape[0], node.shape[1]))
-        return self.take(product, self.views[indices], node.shape)
+        if not is_turned:
+            shape = table.shape[0], node.shape[1]
+            product = self.products.matmul(self.views[table], self.views[right], shape)
+            return self.take(product, self.views[indices], node.shape)
+        # Only weights are sure to be finite. NaN in a row that nothing looks up would spoil the sum.
+        if table.op != "input":
+            return None
+        totals = self._total_by_index(indices, right, table.shape[0])
+        return self.products.matmul(turned(self.views[table]), totals, node.shape)
 
     def reordered_add_at(self, node: Node) -> View | None:
         """T + Oᵀ(δW) = T + (Oᵀδ)W."""

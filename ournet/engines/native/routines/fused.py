@@ -195,9 +195,11 @@ class Loops:
     def _store(self, values: dict[int, Value], column: Value) -> None:
         code, lanes, ends = self.code, self.code.target.lanes, []
         for result, destination in zip(self.formula.results, self.destinations, strict=True):
-            for row in range(len(self.rows) if result.operation in values else 0):
-                value = values[result.operation]
-                value = convert(value, value.retyped(code.real)) if value.element == "i1" else value
+            if result.operation not in values:
+                continue
+            value = values[result.operation]
+            value = convert(value, value.retyped(code.real)) if value.element == "i1" else value
+            for row in range(len(self.rows)):
                 place = self._row(destination, result.walk, row).at(column, value.element)
                 if self.formula.narrow:
                     place.store(
